@@ -1,0 +1,134 @@
+//! Ending what a process started, and nothing else.
+
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::sys::process_table::{self, Entry};
+
+/// How long a process has between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_millis(700);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// A bound on chasing processes that fork while they are being killed.
+const ROUNDS: usize = 5;
+
+/// A process whose descendants are to end. It may be dead already.
+#[derive(Clone, Copy, Debug)]
+pub struct Root {
+    pub pid: i32,
+    /// Also end orphans in the root's process group that started at this time or later.
+    /// Older ones were left running on purpose by work that has finished.
+    pub since: Option<u64>,
+}
+
+/// Chooses what to end. A grandchild in a session of its own is a daemon, as are ssh's persistent masters
+/// and Ansible's background jobs, and stays unless `daemons` is set.
+fn select(table: &[Entry], roots: &[Root], known: &[Entry], daemons: bool) -> Vec<Entry> {
+    let since: FxHashMap<i32, Option<u64>> = roots.iter().map(|root| (root.pid, root.since)).collect();
+    let mut children: FxHashMap<i32, Vec<&Entry>> = FxHashMap::default();
+    let mut chosen = Vec::new();
+    for entry in table.iter().filter(|entry| !since.contains_key(&entry.pid)) {
+        children.entry(entry.parent).or_default().push(entry);
+        let in_group = since
+            .get(&entry.group)
+            .copied()
+            .flatten()
+            .is_some_and(|since| entry.started >= since);
+        if in_group || since.contains_key(&entry.parent) || known.iter().any(|other| same(entry, other)) {
+            chosen.push(*entry);
+        }
+    }
+    let mut seen: FxHashSet<i32> = chosen.iter().map(|entry| entry.pid).collect();
+    let mut next = 0;
+    while let Some(parent) = chosen.get(next).copied() {
+        let descendants = children.get(&parent.pid).into_iter().flatten().copied();
+        chosen.extend(
+            descendants
+                .filter(|child| (daemons || child.session == parent.session) && seen.insert(child.pid)),
+        );
+        next += 1;
+    }
+    chosen
+}
+
+fn same(one: &Entry, other: &Entry) -> bool {
+    (one.pid, one.started) == (other.pid, other.started)
+}
+
+fn signal_all(victims: &[Entry], signal: Signal) {
+    for victim in victims {
+        let _ = kill(Pid::from_raw(victim.pid), signal);
+    }
+}
+
+fn wait_for(victims: &mut Vec<Entry>, patience: Duration) {
+    let deadline = Instant::now() + patience;
+    while !victims.is_empty() && Instant::now() < deadline {
+        std::thread::sleep(POLL_INTERVAL);
+        victims.retain(|victim| process_table::find(victim.pid).is_some_and(|now| same(victim, &now)));
+    }
+}
+
+/// Asks the roots' descendants to end, then makes them. The roots themselves are not touched.
+pub fn end_descendants(roots: &[Root], daemons: bool) {
+    let mut victims = select(&process_table::all(), roots, &[], daemons);
+    if victims.is_empty() {
+        return;
+    }
+    signal_all(&victims, Signal::SIGTERM);
+    signal_all(&victims, Signal::SIGCONT);
+    wait_for(&mut victims, GRACE);
+    for _ in 0..ROUNDS {
+        victims = select(&process_table::all(), roots, &victims, daemons);
+        if victims.is_empty() {
+            return;
+        }
+        signal_all(&victims, Signal::SIGKILL);
+        wait_for(&mut victims, GRACE / 10);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TABLE: [(i32, i32, i32, i32, u64); 8] = [
+        (10, 5, 10, 10, 100),  // the root
+        (11, 10, 10, 10, 210), // its command
+        (12, 11, 12, 10, 211), // the command's child, in another group
+        (13, 11, 13, 13, 212), // a daemon that the command started
+        (14, 1, 10, 10, 150),  // left running by earlier work
+        (15, 1, 10, 10, 220),  // orphaned by the present work
+        (16, 10, 16, 16, 230), // a direct child with its own terminal
+        (20, 5, 20, 20, 240),  // a stranger
+    ];
+
+    fn chosen(since: Option<u64>, daemons: bool) -> Vec<i32> {
+        let table = TABLE.map(|(pid, parent, group, session, started)| Entry {
+            pid,
+            parent,
+            group,
+            session,
+            started,
+        });
+        let mut pids: Vec<i32> = select(&table, &[Root { pid: 10, since }], &[], daemons)
+            .iter()
+            .map(|e| e.pid)
+            .collect();
+        pids.sort_unstable();
+        pids
+    }
+
+    #[test]
+    fn daemons_and_earlier_work_stay() {
+        assert_eq!(chosen(Some(200), false), [11, 12, 15, 16]);
+        assert_eq!(chosen(None, false), [11, 12, 16]);
+    }
+
+    #[test]
+    fn daemons_end_when_asked() {
+        assert_eq!(chosen(Some(0), true), [11, 12, 13, 14, 15, 16]);
+    }
+}
