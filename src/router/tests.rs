@@ -113,7 +113,7 @@ fn notices_and_leases_go_with_their_context_and_their_worker() {
         worker.send(
             [0, WORKER, WORKER, notices::POST, 0],
             b"\0\0\0\x01\0\0\0\x03keyanswer",
-        )
+        );
     };
     assert_eq!(worker.ask(notices::READ, b"key"), b"");
     post();
