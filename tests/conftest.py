@@ -1,0 +1,51 @@
+import itertools
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.leftovers import MARKER, Leftovers  # noqa: E402
+from tests.support.project import Project  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def leftovers():
+    """Give each test a TMPDIR of its own, and fail the test if it leaves anything behind."""
+    # Not under tmp_path, which is too long for the path of a socket.
+    temp = Path(tempfile.mkdtemp(prefix="t", dir="/tmp"))
+    temp.chmod(0o1777)
+    tempfile.gettempdir()  # Python remembers its first answer, which must outlast this test.
+    watch = Leftovers(temp)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", str(temp))
+        patch.setenv(MARKER, str(temp))
+        yield watch
+    problems = watch.sweep()
+    shutil.rmtree(temp, ignore_errors=True)
+    if problems:
+        pytest.fail("left behind:\n  " + "\n  ".join(problems), pytrace=False)
+
+
+@pytest.fixture
+def make_project(tmp_path, leftovers):
+    """Call with `hosts`, `forks` and `sshd` for a scratch project."""
+    leftovers.adopt_orphans()
+    folders = (tmp_path / f"p{number}" for number in itertools.count(1))
+    return lambda **options: Project(next(folders), leftovers.temp, **options)
+
+
+@pytest.fixture
+def project(make_project):
+    """Six local hosts and two forks."""
+    return make_project()
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    from tests.support.sshd import Sshd
+
+    with Sshd(tmp_path_factory.mktemp("sshd")) as server:
+        yield server
