@@ -1,0 +1,72 @@
+"""Compares sides fairly: warmed up, taking turns, and only if they did the same work."""
+
+import sys
+
+from benches.errors import BenchError
+from benches.playbook import Invocation, Playbook
+from benches.sides import SIDES
+from benches.table import Row
+
+HOSTS = 32
+FORKS = 16
+REPEATS = 3
+
+
+def progress(text):
+    print(text, file=sys.stderr, flush=True)
+
+
+def take_turns(contenders, repeats):
+    """Every other round runs backwards, so that a machine's drift favours nobody."""
+    for round_number in range(repeats):
+        yield from reversed(contenders) if round_number % 2 else contenders
+
+
+class Session:
+    """Each benchmark passes its own defaults, and the command line's `options` overrule them."""
+
+    def __init__(self, lab, options):
+        self.lab = lab
+        self.options = options
+        self._warm = set()
+
+    def hosts(self, default=HOSTS):
+        return self.options.hosts or default
+
+    def forks(self, default=FORKS):
+        return self.options.forks or default
+
+    def repeats(self, default=REPEATS):
+        return self.options.repeats or default
+
+    def compare(self, group, playbooks, figures, *, sides, repeats=REPEATS, **sampling) -> list[Row]:
+        """A row for each side. `figures` turns one run of each of the `playbooks` into a dict of numbers."""
+        chosen = [SIDES[name] for name in self.options.sides or sides]
+        rows = {
+            side: Row(group, side.name, [[group, other.name] for other in chosen if side.is_compared_with(other)])
+            for side in chosen
+        }
+        first = None
+        for side in take_turns(chosen, self.repeats(repeats)):
+            self._warm_up(side)
+            runs = [Invocation(self.lab, playbook, side).measure(**sampling) for playbook in playbooks]
+            progress(f"{group}, {side.name}: {runs[0].jobs} jobs, {sum(run.wall for run in runs):.1f} s")
+            work = [(run.jobs, run.recap) for run in runs]
+            first = first or (side, work)
+            if work != first[1]:
+                raise BenchError(
+                    f"{group}: the jobs or recaps differ.\n{first[0].name}: {first[1]}\n{side.name}: {work}"
+                )
+            rows[side].add(figures(*runs) | {"jobs": runs[0].jobs} | _reuse(runs[0].lanes))
+        return list(rows.values())
+
+    def _warm_up(self, side):
+        """The first run in a new environment compiles bytecode and fills the page cache."""
+        kind = (side.mitogen, bool(side.process_model))
+        if kind not in self._warm:
+            Invocation(self.lab, Playbook("ping", 1, 1, ssh=False).setup_only(), side).measure()
+            self._warm.add(kind)
+
+
+def _reuse(lanes) -> dict:
+    return {"reused": 100 * (lanes["persistent"] + lanes["thread"]) / sum(lanes.values())} if lanes else {}

@@ -1,0 +1,19 @@
+"""Each benchmark takes a `Session` and returns a `Table`. Its docstring is its line in `--help`."""
+
+from benches.suites import cpu, large_file, queue, third_party, waiting, wall, wide
+
+BENCHMARKS = {
+    "cpu": cpu.per_job,
+    "models": cpu.models,
+    "wall": wall.many_hosts,
+    "single": wall.single_task,
+    "delegated": wall.delegated_waits,
+    "wide": wide.run,
+    "wait": waiting.idle,
+    "threads": waiting.threads,
+    "thousand": waiting.thousand,
+    "copy": large_file.run,
+    "queue": queue.run,
+    "third-party": third_party.run,
+}
+DEFAULT = ["cpu", "wait", "queue"]
