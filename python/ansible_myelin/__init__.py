@@ -1,8 +1,9 @@
 """A native process layer for Ansible controllers. Importing it imports neither Ansible nor Mitogen."""
 
 from ansible_myelin._native import Listener, ResultQueue, Spawner
+from ansible_myelin._run_in_fork import run_in_fork
 
-__all__ = ["Listener", "ResultQueue", "Spawner", "install"]
+__all__ = ["Listener", "ResultQueue", "Spawner", "install", "run_in_fork"]
 
 
 def install() -> None:
