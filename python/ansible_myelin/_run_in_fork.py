@@ -56,18 +56,11 @@ def run_in_fork(fn: Callable[[], _T], *, title: str | None = None, timeout: floa
         raise _decode_exception(messages[_RAISED])
     if timed_out:
         raise TimeoutError(f"fn did not return within {timeout:g} s, so its process was ended")
-    ending = describe_exit(int(messages[_ENDED])) if _ENDED in messages else "lost its keeper process"
-    raise ChildProcessError(f"the child {ending} before fn returned")
+    # Not at the top, where every import of the package would pay for it.
+    from ansible_myelin._pool.worker import describe_exit
 
-
-def describe_exit(status: int) -> str:
-    """What `Child.wait` gave, as the rest of a sentence about the process."""
-    if status >= 0:
-        return f"exited with status {status}"
-    try:
-        return f"was killed by {signal.Signals(-status).name}"
-    except ValueError:
-        return f"was killed by signal {-status}"
+    ending = describe_exit(int(messages[_ENDED])) if _ENDED in messages else "lost its keeper"
+    raise ChildProcessError(f"fn did not return: its process {ending}")
 
 
 @contextlib.contextmanager
@@ -157,7 +150,7 @@ def _keep(body: Callable[[], None], title: str | None, mask: set[int | signal.Si
         return
     status = _reap_until(child.pid)
     end_descendants([(os.getpid(), None)], daemons=True)
-    _reap_ended()
+    reap_ended()
     if status is not None:
         to_caller._send(_ENDED, b"%d" % status)
 
@@ -165,12 +158,13 @@ def _keep(body: Callable[[], None], title: str | None, mask: set[int | signal.Si
 def _reap_until(pid: int) -> int | None:
     """Reap adopted orphans until `pid` ends, and give its status. None means that the caller gave up."""
     while signal.sigwait({signal.SIGCHLD, _GIVE_UP}) != _GIVE_UP:
-        if pid in (ended := _reap_ended()):
+        if pid in (ended := reap_ended()):
             return ended[pid]
     return None
 
 
-def _reap_ended() -> dict[int, int]:
+def reap_ended() -> dict[int, int]:
+    """The status of each child that has ended. Only for a process whose children are all Myelin's."""
     statuses = {}
     with contextlib.suppress(ChildProcessError):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:

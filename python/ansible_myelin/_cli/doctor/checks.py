@@ -1,0 +1,145 @@
+"""The doctor's checks, in the order in which one depends on another."""
+
+import importlib.metadata
+import importlib.util
+import os
+import platform
+from collections.abc import Generator, Iterator
+
+from ansible_myelin import _settings
+from ansible_myelin._ansible.facts_for_doctor import Configuration, ConfigurationError, read_configuration
+from ansible_myelin._cli.doctor import memory, trial
+from ansible_myelin._cli.doctor.finding import Finding
+from ansible_myelin._native import VERSION
+from ansible_myelin._pool import limits
+
+_MEGABYTE = 1024 * 1024
+
+
+def examine() -> Iterator[Finding]:
+    ansible_version = _installed_version("ansible-core")
+    versions = f"Myelin {VERSION}, ansible-core {ansible_version or 'missing'}, Python {platform.python_version()}"
+    if ansible_version is None:
+        yield Finding("versions", "error", versions, "pip install ansible-core")
+        return
+    try:
+        configuration = read_configuration()
+    except ConfigurationError as error:
+        # Nothing more of Ansible can be imported.
+        yield Finding("versions", "ok", versions)
+        yield Finding(
+            "configuration", "error", str(error), "correct that, until this command works: ansible-config dump"
+        )
+        return
+
+    yield _versions(versions)
+    yield Finding("configuration", "ok", configuration.file or "no ansible.cfg, so Ansible's defaults apply")
+    yield _switch(configuration)
+    settings = yield from _myelin_settings(configuration)
+    yield _mitogen(configuration)
+    forks = configuration.forks
+    workers = min(forks, limits.cpu_count()) if settings.process_model == "threading" else forks
+    yield _descriptors(forks, workers)
+    task = trial.run()
+    if task.status != "error":
+        yield _memory(forks, workers, trial.largest_process_bytes(), memory.available_bytes())
+    yield task
+
+
+def _installed_version(distribution: str) -> str | None:
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def _versions(versions: str) -> Finding:
+    from ansible_myelin._ansible import support
+
+    if problem := support.problem():
+        return Finding("versions", "error", f"{versions}: {problem}", "pip install --upgrade ansible-myelin")
+    return Finding("versions", "ok", versions)
+
+
+def _switch(configuration: Configuration) -> Finding:
+    origin = configuration.callbacks_origin
+    from_environment = origin.startswith("env")
+    place = "the variable ANSIBLE_CALLBACKS_ENABLED" if from_environment else origin
+    if trial.SWITCH in configuration.callbacks:
+        return Finding("switch", "ok", f"on, in {place}")
+    callbacks = ",".join([*filter(None, configuration.callbacks), trial.SWITCH])
+    off = "off: only `myelin playbook` and `myelin agent` use Myelin"
+    if from_environment:
+        return Finding(
+            "switch", "warning", f"{off}; {place} overrides any file", f"export ANSIBLE_CALLBACKS_ENABLED={callbacks}"
+        )
+    return Finding("switch", "warning", off, _setting_fix(configuration, f"callbacks_enabled = {callbacks}"))
+
+
+def _setting_fix(configuration: Configuration, line: str) -> str:
+    return f"under [defaults] in {configuration.file or 'a new ansible.cfg'}, set: {line}"
+
+
+def _myelin_settings(configuration: Configuration) -> Generator[Finding, None, _settings.Settings]:
+    """Returns the settings, or the defaults if they cannot be read."""
+    fix = f"correct it under [myelin] in {configuration.file or 'ansible.cfg'}, or in its MYELIN_ variable"
+    try:
+        settings = _settings.load(configuration.file)
+    except _settings.SettingsError as error:
+        yield Finding("settings", "error", str(error), fix)
+        return _settings.Settings()
+    for warning in settings.warnings:
+        yield Finding("settings", "warning", warning, fix)
+    if not settings.warnings:
+        yield Finding("settings", "ok", f"process_model = {settings.process_model}")
+    return settings
+
+
+def _mitogen(configuration: Configuration) -> Finding:
+    strategy = configuration.strategy
+    in_use = "mitogen" in strategy
+    package = importlib.util.find_spec("ansible_mitogen")
+    if package is None or package.origin is None:
+        if not in_use:
+            return Finding("mitogen", "ok", "not installed; it is optional")
+        # It may be unpacked anywhere, for strategy_plugins to find. The trial task shows whether it is.
+        message = f"the strategy is {strategy}, but Mitogen is not installed beside Myelin"
+        return Finding("mitogen", "warning", message, "pip install 'ansible-myelin[mitogen]'")
+
+    from ansible_myelin._mitogen import support
+
+    name = f"Mitogen {_installed_version('mitogen') or 'of unknown version'}"
+    if problem := support.problem():
+        fix = "pip install --upgrade 'ansible-myelin[mitogen]'"
+        return Finding("mitogen", "error" if in_use else "warning", f"{name}: {problem}", fix)
+    if not in_use:
+        return Finding("mitogen", "ok", f"{name} is installed; the default strategy, {strategy}, does not use it")
+    # A name with dots is in a collection, and needs no folder.
+    if "." not in strategy and not any(
+        os.path.isfile(os.path.join(folder, f"{strategy}.py")) for folder in configuration.strategy_folders
+    ):
+        folder = os.path.join(os.path.dirname(package.origin), "plugins", "strategy")
+        message = f"{name} is installed, but no folder in strategy_plugins has {strategy}"
+        return Finding("mitogen", "error", message, _setting_fix(configuration, f"strategy_plugins = {folder}"))
+    return Finding("mitogen", "ok", f"{name}, with the strategy {strategy}")
+
+
+def _descriptors(forks: int, workers: int) -> Finding:
+    most = limits.most_workers()
+    message = f"forks = {forks}, and the limit on open files allows {most} workers"
+    if workers <= most:
+        return Finding("descriptors", "ok", message)
+    fix = f"raise the hard limit (ulimit -Hn, or LimitNOFILE= under systemd), or set: forks = {most}"
+    return Finding("descriptors", "warning", message, fix)
+
+
+def _memory(forks: int, workers: int, process_bytes: int, available: int | None) -> Finding:
+    """A worker begins by sharing the controller's pages, and may come to have its own copy of them all."""
+    message = f"forks = {forks} may take {(workers + 1) * process_bytes // _MEGABYTE} MB with a small inventory"
+    if available is None:
+        return Finding("memory", "ok", f"{message}; this system does not say how much is available")
+    message += f", and {available // _MEGABYTE} MB is available"
+    most = max(available // process_bytes - 1, 1)
+    if workers <= most:
+        return Finding("memory", "ok", message)
+    return Finding("memory", "warning", message, f"add memory, or set: forks = {most}")
