@@ -1,0 +1,2 @@
+- set_fact: {seen: "{{ seen | default([]) + [item] }}"}
+- include_tasks: odd.yml

@@ -1,0 +1,1 @@
+- debug: {msg: "{{ lookup('file', 'note.txt') }}"}

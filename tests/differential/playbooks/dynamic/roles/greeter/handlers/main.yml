@@ -1,0 +1,1 @@
+- {name: greeted, debug: {var: punctuation}}

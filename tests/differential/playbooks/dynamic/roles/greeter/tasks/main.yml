@@ -1,0 +1,1 @@
+- {debug: {msg: "{{ greeting }}{{ punctuation }} {{ role_name }}"}, changed_when: true, notify: greeted}

@@ -1,0 +1,1 @@
+parity: "even {{ inventory_hostname }}"

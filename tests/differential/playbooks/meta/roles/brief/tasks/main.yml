@@ -1,0 +1,2 @@
+- {meta: end_role, when: number == 1}
+- debug: {msg: still in the role}

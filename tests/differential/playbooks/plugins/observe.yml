@@ -1,0 +1,1 @@
+- raw: echo "${MEDDLED-unset} $(umask) $(pwd) {{ shared }} {{ planted | default('-') }} {{ hostvars.h1.number }}"

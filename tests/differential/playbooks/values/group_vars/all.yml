@@ -1,0 +1,2 @@
+listed: [0]
+table: {inner: {from_inventory: 1}}

@@ -1,0 +1,1 @@
+table: {inner: {from_file: 1}}

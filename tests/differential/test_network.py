@@ -1,0 +1,39 @@
+"""Persistent connections, whose socket is found by the pid of the worker's parent."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.differential.harness import compare
+from tests.support.project import REPOSITORY
+
+pytestmark = [pytest.mark.long, pytest.mark.timeout(600)]
+
+COLLECTIONS = ("ansible_collections/ansible/netcommon/", "ansible_collections/ansible/utils/")
+
+
+@pytest.fixture
+def netcommon():
+    """A folder for PYTHONPATH with the collection and its SSH library, fetched once."""
+    folder = REPOSITORY / "build" / f"netcommon-{sys.implementation.cache_tag}"
+    if not (folder / "complete").exists():
+        pip = [sys.executable, "-m", "pip", "--quiet"]
+        subprocess.run([*pip, "install", "--upgrade", "--target", folder, "ansible-pylibssh"], check=True)
+        subprocess.run([*pip, "download", "--no-deps", "--dest", folder, "ansible==12.3.0"], check=True)
+        (wheel,) = folder.glob("ansible-*.whl")
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(folder, [name for name in archive.namelist() if name.startswith(COLLECTIONS)])
+        wheel.unlink()
+        (folder / "complete").touch()
+    return folder
+
+
+def test_a_network_connection_lasts_from_job_to_job(netcommon, scenario, sshd):
+    # One host, because hosts with the same address, port and user would share a connection.
+    project = scenario("network", hosts=1, sshd=sshd)
+    env = {"PYTHONPATH": netcommon, "HOME": project.home, "ANSIBLE_HOST_KEY_CHECKING": False}
+    stock = compare(project, "site.yml", env=env).stock
+    assert stock.results("Read [any lane]")["h1"]["stdout"].endswith("1")
+    assert stock.results("Read again [any lane]")["h1"]["stdout"].endswith("lost")
