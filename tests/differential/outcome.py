@@ -19,6 +19,7 @@ UNSTABLE = [
         (r"(ansible_[\w.]+_payload_)\w{8}", r"\1<random>"),
         (r'("_original_basename": "[.a-z]+?)[a-z0-9_]{8}"', r'\1<random>"'),
         (r"\bj\d+\.\d+|\b[0-9a-f]{16}\b", "<async job>"),
+        (r"\brolled-[\d-]+", "<a playbook's own random value>"),
         # The console's prompt ends up in front of whichever host answers first.
         (r"\S+@\S+ \(\d+\)\[f:\d+\]\$ ", ""),
     ]

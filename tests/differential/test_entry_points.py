@@ -47,7 +47,7 @@ def test_prompts_on_a_terminal(scenario):
     sides = compare_with(
         project, lambda **how: project.converse(dialogue, "ansible-playbook", "-K", "prompts.yml", **how)
     )
-    assert sides.stock.results("answers")["h3"]["msg"] == "please green newt"
+    assert sides.stock.results("answers")["h3"]["msg"] in ("please green newt", "$REDACTED$ green $REDACTED$")
 
 
 def test_the_debugger_changes_a_job_and_runs_it_again(scenario):

@@ -21,7 +21,8 @@ def netcommon():
     if not (folder / "complete").exists():
         pip = [sys.executable, "-m", "pip", "--quiet"]
         subprocess.run([*pip, "install", "--upgrade", "--target", folder, "ansible-pylibssh"], check=True)
-        subprocess.run([*pip, "download", "--no-deps", "--dest", folder, "ansible==12.3.0"], check=True)
+        # The newest that this Python can have: older ones import names that ansible-core has since removed.
+        subprocess.run([*pip, "download", "--no-deps", "--dest", folder, "ansible"], check=True)
         (wheel,) = folder.glob("ansible-*.whl")
         with zipfile.ZipFile(wheel) as archive:
             archive.extractall(folder, [name for name in archive.namelist() if name.startswith(COLLECTIONS)])

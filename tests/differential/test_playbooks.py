@@ -133,7 +133,7 @@ def test_a_large_role_stays_in_reused_workers(make_project):
     project = make_project(hosts=4, forks=1)
     project.copy(REPOSITORY / "benches" / "workloads")
     # Real facts hold the time, the free memory and the environment.
-    defaults = {"ansible.legacy.setup": {"gather_subset": ["!all", "!min", "distribution"]}}
+    defaults = {"ansible.legacy.setup": {"gather_subset": ["!all", "!min", "distribution", "platform"]}}
     plays = yaml.safe_load((project.folder / "roles.yml").read_text())
     plays[0]["module_defaults"] = defaults
     project.write("roles.yml", json.dumps(plays))

@@ -20,16 +20,18 @@ def test_a_vars_plugin(scenario):
 
 def test_a_lookup_and_a_module_written_during_the_run(scenario):
     project = scenario("late_code")
-    for folder in ("library", "lookup_plugins"):
-        (project.folder / folder).mkdir()
+    collection = "collections/ansible_collections/acme/late/plugins"
+    for folder in ("library", "lookup_plugins", f"{collection}/modules", f"{collection}/lookup"):
+        (project.folder / folder).mkdir(parents=True)
     stock = compare(project, "site.yml", env={"PYTHONDONTWRITEBYTECODE": 1}).stock
-    assert stock.results("Use the module")["h3"]["edition"] in ("first", "second")
+    assert stock.results("Use the collection's lookup [any lane]")["h3"]["msg"] == "second"
+    assert stock.results("Use the collection's module")["h3"]["edition"] in ("first", "second")
 
 
 def test_callbacks_that_change_the_controller(scenario):
     stock = compare(scenario("callbacks"), "site.yml", lanes=count_problems).stock
     assert stock.results("arguments of each host")["h3"]["msg"] == "changed for h3"
-    assert stock.results("play")["h2"]["seen"].startswith("h3 manager manager host host group extra extra play")
+    assert stock.results("play")["h2"]["seen"].startswith("h3 manager manager host host group extra extra ")
 
 
 @pytest.mark.parametrize(

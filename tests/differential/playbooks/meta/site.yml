@@ -9,8 +9,8 @@
     - debug: {msg: "{{ hostvars.h1.ansible_facts }}"}
     - meta: clear_facts
     - debug: {msg: "{{ known }} {{ hostvars.h1.ansible_facts }}"}
-    - {setup: {gather_subset: ["!all", "!min", platform], filter: ansible_system}, when: number == 1}
-    - set_fact: {last: "{{ hostvars.h1.ansible_facts.system }} {{ number }}", cacheable: true}
+    - {setup: {gather_subset: ["!all", "!min", distribution], filter: ansible_os_family}, when: number == 1}
+    - set_fact: {last: "{{ hostvars.h1.ansible_facts.os_family }} {{ number }}", cacheable: true}
     - meta: reset_connection
     - add_host: {name: late}
     - {raw: "printf 'h4 number=4\\nh1 fresh=yes\\n' > {{ playbook_dir }}/more.ini", run_once: true}

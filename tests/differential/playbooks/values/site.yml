@@ -3,7 +3,7 @@
   vars:
     numbers: [0]
     table: {inner: {from_play: 1}}
-    rolled: "{{ 1000000000 | random }}"
+    rolled: "rolled-{{ 1000000000 | random }}"
   tasks:
     - set_fact: {stored: [0], table: {inner: {from_fact: "{{ number }}"}}}
     - set_fact: {table: {inner: {again: 1}}, cacheable: true}
@@ -23,15 +23,14 @@
     - debug: {msg: "{{ numbers }} {{ stored }} {{ hostvars.h1.stored }} {{ groups.all }} {{ table }} {{ listed }}"}
     - debug: {msg: "{{ ansible_play_hosts }} {{ 1000 | random(seed=inventory_hostname) }}"}
     - set_fact:
-        constant: "{{ 1000000000 | random }}"
+        constant: "rolled-{{ 1000000000 | random }}"
         indirect: "{{ rolled }}"
-        shuffled: "{{ range(30) | list | shuffle | join('-') }}"
-      no_log: true
+        shuffled: "rolled-{{ range(30) | list | shuffle | join('-') }}"
     - name: Every host rolled for itself
       assert: {that: "groups.all | map('extract', hostvars, item) | unique | length == groups.all | length"}
       loop: [constant, indirect, shuffled]
       run_once: true
-    - {set_fact: {again: "{{ 1000000000 | random }}"}, no_log: true}
+    - {set_fact: {again: "rolled-{{ 1000000000 | random }}"}}
     - assert: {that: again != constant}
     - set_fact: {unsafe: !unsafe "{{ nowhere }}", typed: [1, 1.0, true, null, "1", "é\u2603"]}
     - debug: {msg: ["{{ hostvars.h1.unsafe }}", "{{ hostvars.h1.typed }}"]}

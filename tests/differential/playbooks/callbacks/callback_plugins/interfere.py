@@ -34,7 +34,7 @@ class CallbackModule(CallbackBase):
             case "extra":
                 manager.extra_vars["by_extra"] = "extra"
             case "play":
-                task.get_play().vars["by_play"] = "play"
+                self.play.vars["by_play"] = "play"
             case "directory and umask":
                 os.chdir("/")
                 os.umask(0o27)
