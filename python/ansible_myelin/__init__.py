@@ -8,6 +8,6 @@ __all__ = ["Listener", "ResultQueue", "Spawner", "install", "run_in_fork"]
 
 def install() -> None:
     """Turn Myelin on for every play that starts from now on. Further calls do nothing."""
-    from ansible_myelin._ansible import switch
+    from ansible_myelin import _install
 
-    switch.turn_on()
+    _install.turn_on()

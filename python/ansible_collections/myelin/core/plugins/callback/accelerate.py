@@ -1,0 +1,90 @@
+"""The switch."""
+
+DOCUMENTATION = """
+name: accelerate
+type: aggregate
+short_description: Run tasks on Myelin's persistent workers
+description:
+  - Turns on Myelin, which gives the same results for a fraction of the controller's CPU.
+  - It works with the strategy that you have, with or without Mitogen, and prints nothing unless asked to.
+  - Run C(myelin doctor) to check the set-up.
+author: The Myelin maintainers (!UNKNOWN)
+requirements:
+  - the Python package C(ansible-myelin)
+  - C(callbacks_enabled = myelin.core.accelerate) in the C([defaults]) section of C(ansible.cfg)
+options:
+  process_model:
+    description:
+      - V(pool) keeps worker processes between jobs.
+      - V(forking) starts a process for each job, as Ansible does.
+      - V(threading) runs many jobs in each of a few processes, for a high C(forks) in little memory.
+    type: str
+    default: pool
+    env: [{name: MYELIN_PROCESS_MODEL}]
+    ini: [{section: myelin, key: process_model}]
+  required:
+    description: Stop before the first task if Myelin cannot run. Otherwise it warns and leaves Ansible as it is.
+    type: bool
+    default: false
+    env: [{name: MYELIN_REQUIRED}]
+    ini: [{section: myelin, key: required}]
+  trusted_plugins:
+    description:
+      - Names or patterns, such as V(my_filter) or V(my.collection.*), separated by commas or spaces.
+      - A worker is reused after these plugins have run in it, so they must keep nothing from one call to the next.
+    type: list
+    elements: str
+    default: []
+    env: [{name: MYELIN_TRUSTED_PLUGINS}]
+    ini: [{section: myelin, key: trusted_plugins}]
+  summary:
+    description: After the recap, print jobs by lane, CPU time, and the plugins that kept workers from being reused.
+    type: bool
+    default: false
+    env: [{name: MYELIN_SUMMARY}]
+    ini: [{section: myelin, key: summary}]
+  report:
+    description: A file to write the summary's figures to, as JSON.
+    type: str
+    env: [{name: MYELIN_REPORT}]
+    ini: [{section: myelin, key: report}]
+  trace:
+    description: A file to write a timeline of all jobs to, in the Chrome trace format that Perfetto opens.
+    type: str
+    env: [{name: MYELIN_TRACE}]
+    ini: [{section: myelin, key: trace}]
+  stall_notice:
+    description: Say on standard error which jobs have run for longer than this many seconds. V(0) means never.
+    type: str
+    default: "0"
+    env: [{name: MYELIN_STALL_NOTICE}]
+    ini: [{section: myelin, key: stall_notice}]
+"""
+
+from typing import Any
+
+from ansible import constants
+from ansible.plugins.callback import CallbackBase
+
+import ansible_myelin
+
+_NAME = "myelin.core.accelerate"
+
+# Ad hoc commands import an enabled callback but make no instance of it, so the import has to be the switch.
+if _NAME in (constants.CALLBACKS_ENABLED or ()):
+    ansible_myelin.install()
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = _NAME
+    CALLBACK_NEEDS_ENABLED = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # It wants no events, and each would cost a copy of the result.
+        self.disabled = True
+
+    def set_options(self, *args: Any, **kwargs: Any) -> None:
+        """Myelin reads its settings itself, and more leniently."""

@@ -1,0 +1,108 @@
+"""Hearing of each change that the controller makes to what workers read."""
+
+from typing import Any
+
+import jinja2.runtime
+from ansible.inventory.manager import InventoryManager
+from ansible.plugins import strategy as strategies
+from ansible.plugins.loader import PluginLoader
+from ansible.vars.manager import VariableManager
+
+from ansible_myelin._ansible import features, host_state, recipes, runner, vetting
+from ansible_myelin._ansible import session as sessions
+from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._wrapping import Function, around
+
+# The methods of dict, list and set that change nothing.
+_READING = frozenset({"copy", "count", "get", "index", "items", "keys", "values"})
+
+
+def _start_afresh() -> None:
+    """Something changed that no delta expresses."""
+    recipes.spoil()
+    if sessions.current:
+        sessions.current.publisher.invalidate()
+
+
+def _note_host(store: str, host_name: str, names: Any) -> None:
+    recipes.spoil(host_name)
+    if sessions.current:
+        sessions.current.publisher.note_host(store, host_name, names)
+    elif scope := scopes.current():
+        scope.taint()
+
+
+def _note_plugin(kind: str, standing: vetting.Standing) -> None:
+    if standing is vetting.Standing.UNVETTED and vetting.is_used_by_templates(kind):
+        # It may keep state, which a stock job would inherit.
+        _start_afresh()
+    elif kind == "action" and recipes.recent:
+        # The strategy looks up each job's action just before it queues the job.
+        recipes.recent[-1].spoiled |= standing is vetting.Standing.UNVETTED
+        recipes.recent[-1].needs_process = True
+
+
+def install() -> None:
+    vetting.on_controller_load = _note_plugin
+
+    @around(VariableManager, "set_nonpersistent_facts")
+    def _(set_facts: Function, manager: Any, host: str, facts: Any) -> None:
+        set_facts(manager, host, facts)
+        _note_host(host_state.SET_FACTS, host, facts)
+
+    @around(VariableManager, "set_host_variable")
+    def _(set_variable: Function, manager: Any, host: str, varname: str, value: Any) -> None:
+        set_variable(manager, host, varname, value)
+        _note_host(host_state.INCLUDED_VARS, host, (varname,))
+
+    @around(VariableManager, "set_host_facts")
+    def _(set_facts: Function, manager: Any, host: str, facts: Any) -> None:
+        set_facts(manager, host, facts)
+        _note_host(host_state.FACTS, host, ())
+
+    @around(VariableManager, "clear_facts")
+    def _(clear: Function, manager: Any, hostname: str) -> None:
+        clear(manager, hostname)
+        _note_host(host_state.FACTS, hostname, ())
+
+    def edit_inventory(edit: Function, inventory: Any, *args: Any, **kwargs: Any) -> Any:
+        if sessions.current is None:
+            return edit(inventory, *args, **kwargs)
+        with sessions.current.publisher.editing_inventory(inventory, edit.__name__, args, kwargs):
+            return edit(inventory, *args, **kwargs)
+
+    around(InventoryManager, "add_dynamic_host")(edit_inventory)
+    around(InventoryManager, "add_dynamic_group")(edit_inventory)
+
+    def change_anything(original: Function, *args: Any, **kwargs: Any) -> Any:
+        if scope := scopes.current():
+            scope.taint()
+        try:
+            return original(*args, **kwargs)
+        finally:
+            _start_afresh()
+
+    # A role has brought plugins of its own.
+    around(PluginLoader, "_clear_caches")(change_anything)
+    around(strategies.Debugger, "cmdloop")(change_anything)
+
+    if not features.HAS_DATA_TAGS:
+        _notice_templates_that_mutate()
+
+
+def _notice_templates_that_mutate() -> None:
+    """Here `{{ vars.x.append(1) }}` reaches the variable itself. A process with one job finds out afterwards."""
+    call = jinja2.runtime.Context.call
+
+    def checked_call(context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        target = getattr(function, "__self__", None)
+        if isinstance(target, dict | list | set) and function.__name__ not in _READING:
+            scope = scopes.current()
+            if scope is None:
+                _start_afresh()
+            elif scope.lane is Lane.THREAD and runner.is_shared(scope, target):
+                scope.hand_back(Lane.FORK)
+        return call(context, function, *args, **kwargs)
+
+    jinja2.runtime.Context.call = checked_call  # type: ignore[method-assign,assignment]

@@ -1,0 +1,40 @@
+"""Private copies of playbook objects for one job, which validates and rewrites them as it runs."""
+
+import copy
+from typing import Any
+
+from ansible.playbook.loop_control import LoopControl
+
+
+def shallow(original: Any) -> Any:
+    twin = object.__new__(type(original))
+    vars(twin).update(vars(original))
+    return twin
+
+
+def of_object(original: Any) -> Any:
+    """A copy with its own top-level containers. A watch on the original covers what lies deeper."""
+    twin = shallow(original)
+    state = vars(twin)
+    for name, value in state.items():
+        if isinstance(value, list | dict):
+            if type(value) in (list, dict):
+                state[name] = value.copy()
+            elif name != "_ds":
+                state[name] = copy.copy(value)
+    if isinstance(control := state.get("_loop_control"), LoopControl):
+        state["_loop_control"] = of_object(control)
+    return twin
+
+
+def of_task(task: Any) -> Any:
+    """Validating a task validates its parents too, so they are copied with it."""
+    first = child = of_object(task)
+    plays: dict[int, Any] = {}
+    while child._parent is not None:
+        child._parent = child = of_object(child._parent)
+        if (play := vars(child).get("_play")) is not None:
+            if id(play) not in plays:
+                plays[id(play)] = shallow(play)
+            child._play = plays[id(play)]
+    return first

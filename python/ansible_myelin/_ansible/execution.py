@@ -1,0 +1,81 @@
+"""Running a job through upstream's own WorkerProcess code, in a process that Myelin started."""
+
+import os
+import pickle
+import signal
+from typing import IO, Any
+
+from ansible.errors import AnsibleError
+from ansible.executor.process.worker import WorkerProcess
+
+from ansible_myelin._ansible import features
+from ansible_myelin._ansible.messages import WorkerQueue
+from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool import serving
+from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._pool.port import Port
+from ansible_myelin._wrapping import Function, around
+
+
+class _Answers:
+    """Where a job waits for the answer to its prompt."""
+
+    def __init__(self, port: Port) -> None:
+        self._port = port
+
+    def get(self) -> Any:
+        if self._port.lane is Lane.THREAD:
+            raise AnsibleError("This task cannot prompt under process_model = threading. Use process_model = pool.")
+        answer = pickle.loads(self._port.get_reply())
+        if isinstance(answer, AnsibleError):
+            raise answer
+        return answer
+
+
+class StandIn(WorkerProcess):
+    """Has a WorkerProcess's attributes, without the semaphores that its constructor would make."""
+
+    def __init__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+
+    @property
+    def pid(self) -> int:
+        return os.getpid()
+
+
+def _input_for_plugins() -> IO[str]:
+    return os.fdopen(os.dup(0)) if os.isatty(0) else open(os.devnull)
+
+
+def prepare_process(arguments: dict[str, Any], port: Port) -> dict[str, Any]:
+    """Set up a new worker, and give the attributes of a StandIn for the job that it was forked for."""
+    attributes = {f"_{name}": value for name, value in arguments.items()}
+    attributes.update(
+        _final_q=WorkerQueue(port.put_message, port.put_result),
+        worker_id=arguments["worker_id"],
+        worker_queue=_Answers(port),
+    )
+    arguments["loader"]._tempfiles = set()
+    if not features.DETACHES_WORKERS:
+        attributes["_new_stdin"] = _input_for_plugins()
+        serving.leave_process_group()
+    _notice_timeouts()
+    return attributes
+
+
+def _notice_timeouts() -> None:
+    """A timeout is reported as an ordinary failure, but its exception may have landed anywhere."""
+    is_armed = False
+
+    @around(signal, "alarm")
+    def _(alarm: Function, seconds: int) -> Any:
+        nonlocal is_armed
+        remaining = alarm(seconds)
+        if is_armed and not remaining and (scope := scopes.current()):
+            scope.timed_out = True
+        is_armed = bool(seconds)
+        return remaining
+
+
+def run_as_stock(arguments: dict[str, Any], port: Port) -> None:
+    StandIn(prepare_process(arguments, port)).run()

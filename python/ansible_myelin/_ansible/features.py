@@ -1,0 +1,102 @@
+"""Every difference between ansible-core releases, named by feature."""
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from ansible.executor.process.worker import WorkerProcess
+from ansible.plugins.strategy import StrategyBase
+
+
+def _module(name: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
+
+_tasks: Any = _module("ansible._internal._task")
+_secrets: Any = _module("ansible.module_utils._internal._secrets")
+
+# Values carry tags, templates get copies of containers, and workers leave the terminal.
+HAS_DATA_TAGS = _tasks is not None
+DETACHES_WORKERS = hasattr(WorkerProcess, "_detach")
+HAS_UNIFIED_RESULTS = hasattr(_tasks, "UnifiedTaskResult")
+# Workers edit the inventory in mid-job, through requests that the controller's main thread serves.
+HAS_INVENTORY_RPC = hasattr(StrategyBase, "_process_rpc_queue")
+# Module payloads are built under semaphores that the controller makes.
+HAS_WRITE_LOCKS = not HAS_DATA_TAGS
+
+
+@contextlib.contextmanager
+def task_context(task: Any, task_vars: dict[str, Any], host: Any) -> Iterator[None]:
+    """What a worker enters before it runs a job."""
+    if not HAS_DATA_TAGS:
+        yield
+        return
+    if HAS_UNIFIED_RESULTS:
+        context = _tasks.TaskContext.create(task=task, task_vars=task_vars, host_name=host.name)
+    else:
+        context = _tasks.TaskContext(task)
+    try:
+        with context:
+            yield
+    finally:
+        if tracker := getattr(context, "_new_secrets", None):
+            tracker.unregister()
+
+
+def track_secrets() -> Any:
+    """An object whose `flush` gives the secrets registered since the last, or None."""
+    masker = getattr(_secrets, "_secret_masker", None)
+    return masker and masker.track_new_secrets()
+
+
+def register_secrets(secrets: list[str]) -> None:
+    _secrets._secret_masker.register_secret_texts(secrets)
+
+
+def template(value: Any, loader: Any, variables: dict[str, Any]) -> Any:
+    from ansible.template import Templar
+
+    return Templar(loader=loader, variables=variables).template(value)
+
+
+def read_facts(cache: Any, host_name: str) -> dict[str, Any] | None:
+    """The fact cache is a mapping in some releases and the bare plugin in others."""
+    try:
+        facts: dict[str, Any] | None = cache.get(host_name)
+    except KeyError:
+        return None
+    return facts
+
+
+def cache_plugin(cache: Any) -> Any:
+    return getattr(cache, "_plugin", None) or getattr(cache, "__wrapped__", cache)
+
+
+def send_failure(queue: Any, host: Any, task: Any, task_vars: dict[str, Any], message: str) -> None:
+    """Send `message` as the job's result, as a worker would have."""
+    if not HAS_DATA_TAGS:
+        from ansible.utils.unsafe_proxy import wrap_var
+
+        result = {"failed": True, "changed": False, "msg": wrap_var(message), "_ansible_no_log": False}
+        queue.send_task_result(host.name, task._uuid, result, task_fields=task.dump_attrs())
+        return
+
+    from ansible.errors import AnsibleError
+
+    error = AnsibleError(message)
+    if HAS_UNIFIED_RESULTS:
+        with task_context(task, dict(task_vars), host):
+            unified = _tasks.UnifiedTaskResult.create_from_action_exception(error)
+            unified.finalize_registered_values()
+            queue.send_task_result(host, task, unified)
+    else:
+        from ansible._internal._errors._error_utils import result_dict_from_exception
+        from ansible.executor.task_result import _RawTaskResult
+
+        result = {"changed": False, **result_dict_from_exception(error)}
+        queue.send_task_result(_RawTaskResult(host=host, task=task, return_data=result, task_fields=task.dump_attrs()))

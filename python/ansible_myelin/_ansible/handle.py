@@ -1,0 +1,92 @@
+"""What the strategy gets in place of a WorkerProcess: a handle on one job."""
+
+import pickle
+from collections.abc import Iterable
+from typing import Any
+
+from ansible_myelin._ansible import execution, lanes, recipes, speed, support
+from ansible_myelin._ansible.runner import JobRunner
+from ansible_myelin._ansible.session import Session
+from ansible_myelin._pool.jobs import Job, Verdict
+from ansible_myelin._pool.journal import Journal
+from ansible_myelin._pool.port import Port
+
+
+class JobHandle(Job):
+    # A dead worker fails its own task. Any other value here would abort the whole run.
+    exitcode = None
+    # Ansible would pass signals to this pid, and so to processes that a worker's earlier jobs left running.
+    pid = None
+
+    def __init__(self, session: Session, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._session = session
+        self.arguments = dict(zip(support.JOB_ARGUMENTS, args, strict=False), **kwargs)
+        self._task = self.arguments["task"]
+        self._host = self.arguments["host"]
+        self.slot: int = self.arguments["worker_id"]
+        self.kind = self._task._uuid
+        self.is_running = False
+        self.unreadable: str | None = None
+        self.recipe: recipes.Recipe | None = None
+
+    @property
+    def host_name(self) -> str:
+        return str(self._host.name)
+
+    @property
+    def task_name(self) -> str:
+        """As it was written: a rendered name could hold a secret."""
+        source = self._task.get_ds()
+        name = str((isinstance(source, dict) and source.get("name")) or self._task.action)
+        return f"{self._task._role.get_name()} : {name}" if self._task._role else name
+
+    # What the strategy calls.
+
+    def start(self) -> None:
+        self.recipe = recipes.take(self.arguments["task_vars"])
+        self.lane, self.waits = lanes.choose(self.arguments, self.recipe)
+        self.is_running = True
+        self._session.start(self)
+
+    def is_alive(self) -> bool:
+        if self.is_running:
+            self._session.note_poll()
+        return self.is_running
+
+    def terminate(self) -> None:
+        """The session has ended every job by the time that Ansible would call this."""
+
+    def close(self) -> None:
+        """A handle holds no descriptor."""
+
+    @property
+    def worker_queue(self) -> "JobHandle":
+        return self
+
+    def put(self, answer: Any) -> None:
+        """Answer a prompt."""
+        if isinstance(getattr(answer, "__cause__", None), KeyboardInterrupt):
+            # Upstream takes this for a failure of the prompt, since no signal can reach its result thread.
+            raise KeyboardInterrupt
+        self._session.model.reply(self, pickle.dumps(answer))
+
+    # What the pool calls.
+
+    def describe(self) -> tuple[Journal, bytes] | None:
+        assert self.recipe is not None
+        return self._session.publisher.describe(self.arguments, self.recipe)
+
+    def make_runner(self, port: Port) -> JobRunner:
+        return JobRunner(self.arguments, self._session.publisher.journal, port)
+
+    def run_forked(self, port: Port) -> None:
+        execution.run_as_stock(self.arguments, port)
+
+    def finish(self, verdict: Verdict) -> Iterable[str]:
+        """Note the job's end, and name the plugins that kept it out of the persistent lane."""
+        self.is_running = False
+        lanes.learn(self.arguments, verdict)
+        speed.learn(verdict.lessons, self._session.publisher)
+        self.recipe = None
+        self.arguments = {}
+        return {name.partition(":")[2] for name in (*verdict.unvetted, *self._session.publisher.unvetted)}

@@ -1,0 +1,105 @@
+"""What a generation of workers got by fork and has no delta for. If it changes, they are stale."""
+
+import os
+from typing import Any
+
+from ansible import constants, context
+from ansible.plugins import loader as loaders
+from ansible.utils.collection_loader import AnsibleCollectionConfig
+from ansible.utils.display import Display
+
+from ansible_myelin import _native
+from ansible_myelin._pool.residue import Surroundings
+
+
+class _Variables:
+    """The variables of one host or group."""
+
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
+        self._values = owner.vars
+        self._snapshot = _native.Snapshot(owner.vars)
+
+    def unchanged(self) -> bool:
+        return self._owner.vars is self._values and self._snapshot.unchanged()
+
+
+def _plugin_files() -> list[object]:
+    """Enough to tell that a plugin or a collection has come, gone or changed."""
+    folders = [
+        folder
+        for _, loader in loaders.get_all_plugin_loaders()
+        for folder in (*loader._extra_dirs, *(loader.config or ()))
+    ]
+    state: list[object] = [_modified(folder) for folder in folders]
+    # Asking for any filter imports them all, so a worker may hold the text of these without having run them.
+    for loader in (loaders.filter_loader, loaders.test_loader):
+        state += [_listing(folder) for folder in (*loader._extra_dirs, *(loader.config or ()))]
+    state += [_listing(os.path.join(root, "ansible_collections")) for root in AnsibleCollectionConfig.collection_paths]
+    return state
+
+
+def _modified(path: str) -> int | None:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return None
+
+
+def _listing(folder: str) -> list[tuple[str, int | None]]:
+    try:
+        return [(name, _modified(os.path.join(folder, name))) for name in os.listdir(folder) if name != "__pycache__"]
+    except OSError:
+        return []
+
+
+class Inheritance:
+    def __init__(self, manager: Any, inventory: Any, loader: Any) -> None:
+        self._manager, self._inventory, self._loader = manager, inventory, loader
+        self._surroundings = Surroundings()
+        self._settings = _native.Snapshot((vars(constants), manager._extra_vars, manager._options_vars))
+        self._plugin_files = _plugin_files()
+        self._tasks_seen: set[str] = set()
+        self._hosts = {name: _Variables(host) for name, host in inventory.hosts.items()}
+        self._groups = {name: _Variables(group) for name, group in inventory.groups.items()}
+        self._marks = self._take_marks()
+
+    def _take_marks(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """Things that are replaced whenever they change, and small values."""
+        manager, inventory = self._manager, self._inventory
+        # Every edit through the inventory's interface replaces its cache of groups.
+        data = inventory._inventory
+        objects = (data, data._groups_dict_cache, inventory._restriction, inventory._subset, context.CLIARGS)
+        objects += (manager._extra_vars, manager._fact_cache, manager._hostvars)  # type: ignore[assignment]
+        return objects, (len(data.hosts), len(data.groups), self._loader.get_basedir(), Display().verbosity)
+
+    def marks_hold(self) -> bool:
+        objects, values = self._take_marks()
+        return values == self._marks[1] and all(now is then for now, then in zip(objects, self._marks[0], strict=True))
+
+    def accept_inventory_edit(self, host_name: str | None) -> None:
+        """A delta has been sent for what just changed."""
+        self._marks = self._take_marks()
+        if host := self._inventory.hosts.get(host_name):
+            self._hosts[host.name] = _Variables(host)
+        if len(self._groups) != len(self._inventory.groups):
+            self._groups = {name: _Variables(group) for name, group in self._inventory.groups.items()} | self._groups
+
+    def holds_for(self, host: Any, task: Any) -> bool:
+        """What grows with the fleet, or needs the disk, is checked once for each task."""
+        if task._uuid not in self._tasks_seen:
+            is_first = not self._tasks_seen
+            self._tasks_seen.add(task._uuid)
+            everyone = (*self._hosts.values(), *self._groups.values())
+            if not is_first and not (
+                all(map(_Variables.unchanged, everyone)) and self._plugin_files == _plugin_files()
+            ):
+                return False
+        own = self._hosts.get(host.name)
+        return (
+            self.marks_hold()
+            and self._surroundings.unchanged()
+            and self._settings.unchanged()
+            and (own is None or own.unchanged())
+            and all(self._groups[group.name].unchanged() for group in host.groups if group.name in self._groups)
+        )

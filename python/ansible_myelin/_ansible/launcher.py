@@ -1,0 +1,75 @@
+"""`myelin playbook`: ansible-playbook, with Myelin on before the controller builds anything."""
+
+import atexit
+import multiprocessing
+import os
+import shutil
+import sys
+import tempfile
+import types
+from typing import Any
+
+from ansible_myelin import _install, _native
+from ansible_myelin._pool import companions
+from ansible_myelin._wrapping import around
+
+
+def run_playbook(args: list[str]) -> int:
+    # Ansible finds its ssh password helper beside the running script.
+    sys.argv = [os.path.join(os.path.dirname(sys.argv[0]), "ansible-playbook"), *args]
+    _shorten_socket_paths()
+    try:
+        _import_without_semaphores()
+        from ansible.cli.playbook import PlaybookCLI
+
+        @around(PlaybookCLI, "parse")
+        def _(parse: Any, cli: Any) -> None:
+            # From here, Ansible reports our errors as it does its own.
+            parse(cli)
+            if _install.turn_on():
+                _tolerate_missing_semaphores()
+
+        PlaybookCLI.cli_executor(sys.argv)
+    except SystemExit as stop:
+        if isinstance(stop.code, int | None):
+            return int(stop.code or 0)
+        print(stop.code, file=sys.stderr)
+        return 1
+    return 0
+
+
+def _shorten_socket_paths() -> None:
+    """Ansible's inventory server listens in multiprocessing's temporary folder, which TMPDIR can make too long."""
+    if len(os.fsencode(tempfile.gettempdir())) > 60:
+        folder = _native.private_folder()
+        multiprocessing.current_process()._config["tempdir"] = folder  # type: ignore[attr-defined]
+        companions.remove_if_killed(folder)
+        # Registered before multiprocessing's own handler, and so run after it has removed its socket.
+        atexit.register(_remove_if_ours, os.getpid(), folder)
+
+
+def _remove_if_ours(owner: int, folder: str) -> None:
+    if owner == os.getpid():
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _import_without_semaphores() -> None:
+    """Some releases make semaphores as they are imported. Myelin replaces those locks, so it can do without."""
+    try:
+        multiprocessing.get_context("fork").Lock()
+    except OSError:
+        stand_in = types.ModuleType("ansible.executor.action_write_locks")
+        vars(stand_in)["action_write_locks"] = {}
+        sys.modules[stand_in.__name__] = stand_in
+
+
+def _tolerate_missing_semaphores() -> None:
+    """The stock result queue needs /dev/shm, and is never used while Myelin is on."""
+    from ansible.executor.task_queue_manager import FinalQueue
+
+    @around(FinalQueue, "__init__")
+    def _(make: Any, queue: Any) -> None:
+        try:
+            make(queue)
+        except OSError:
+            queue.close = lambda: None

@@ -1,0 +1,218 @@
+"""The controller's side of the journal: it turns changes into deltas, or starts a new generation."""
+
+import contextlib
+import itertools
+import logging
+import pickle
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ansible import constants
+from ansible.plugins.loader import vars_loader
+
+from ansible_myelin._ansible import features, file_caches, host_state, recipes, speed, vetting
+from ansible_myelin._ansible.inheritance import Inheritance
+from ansible_myelin._ansible.parcels import Packer
+from ansible_myelin._pool.journal import Journal, Place
+
+_log = logging.getLogger(__name__)
+
+INVENTORY = "inventory"
+LOCALHOST = "localhost"
+SECRETS = "secrets"
+# What a worker needs to follow one inventory edit, which looks at every host.
+_EFFORT_PER_HOST = 4e-6
+
+
+class Description(NamedTuple):
+    """One job, in terms of the journal."""
+
+    # The numbers of the task, the play and the play context.
+    parcels: tuple[int, ...]
+    host_name: str
+    slot: int
+    # The play's hosts in this batch and in all, then the values of STRATEGY_VARIABLES.
+    roster: Place
+    layers: list[Place]
+    tape: Place | None
+
+
+def inherited_objects(manager: Any) -> list[Any]:
+    """What parcels refer to and workers have by fork."""
+    return [manager, manager._inventory, manager._loader, manager._loader._vault, manager._hostvars]
+
+
+class _Generation:
+    def __init__(self, manager: Any, inventory: Any, loader: Any, hosts: list[str]) -> None:
+        self._manager, self._inventory = manager, inventory
+        for name in hosts:
+            # The first task would read these anyway. Read now, they are inherited.
+            speed.warm_host(features.read_facts(manager._fact_cache, name))
+        self.journal = Journal()
+        self.packer = Packer(self.journal, inherited_objects(manager), inventory)
+        self.inheritance = Inheritance(manager, inventory, loader)
+        self.jobs = 0
+        self.changed_hosts: dict[tuple[str, str], dict[str, None]] = {}
+        self._caches = {name: getattr(holder, name) for name, holder in file_caches.locate(loader).items()}
+        self._cached = {name: set(cache) for name, cache in self._caches.items()}
+        self._has_localhost = inventory.localhost is not None
+        self._secrets = features.track_secrets()
+        self._roster: tuple[list[list[str]], Place] | None = None
+
+    def close(self) -> None:
+        self.journal.close()
+        if self._secrets:
+            self._secrets.unregister()
+
+    def describe(self, arguments: dict[str, Any], recipe: recipes.Recipe, *, with_tape: bool) -> bytes:
+        self._send_hosts()
+        self._send_caches()
+        if not self._has_localhost and (localhost := self._inventory.localhost):
+            self._has_localhost = True
+            self.journal.entries.append((LOCALHOST, localhost.name))
+        if self._secrets and (secrets := self._secrets.flush()):
+            self.journal.entries.append((SECRETS, list(secrets)))
+        roster = [recipe.hosts, recipe.all_hosts, *(recipe.variables[name] for name in recipes.STRATEGY_VARIABLES)]
+        if self._roster is None or self._roster[0] != roster:
+            self._roster = [list(names) for names in roster], self.journal.store(pickle.dumps(roster, 5))
+        description = Description(
+            self.packer.numbers_of(recipe.task, recipe.play, arguments["play_context"]),
+            recipe.host.name,
+            arguments["worker_id"],
+            self._roster[1],
+            [self.packer.place_of(layer) for layer in recipe.layers],
+            self.journal.store(self.packer.dumps(recipe.tape)) if with_tape else None,
+        )
+        self.jobs += 1
+        return pickle.dumps(tuple(description), 5)
+
+    def _send_hosts(self) -> None:
+        # `run_once` gives every host the same values, which are stored once.
+        stored: dict[tuple[Any, ...], Place] = {}
+        for (store, host_name), names in self.changed_hosts.items():
+            if store == host_state.FACTS:
+                place = self.journal.store(self.packer.dumps(features.read_facts(self._manager._fact_cache, host_name)))
+            else:
+                current = getattr(self._manager, store)[host_name]
+                values = {name: current[name] for name in names}
+                identity = (*names, *map(id, values.values()))
+                place = stored.get(identity) or stored.setdefault(
+                    identity, self.journal.store(self.packer.dumps(values))
+                )
+            self.journal.entries.append((store, _plain(host_name), tuple(map(_plain, names)), place))
+        self.changed_hosts.clear()
+
+    def _send_caches(self) -> None:
+        for name, cache in self._caches.items():
+            known = self._cached[name]
+            if len(cache) == len(known):
+                continue
+            is_set = isinstance(cache, set)
+            for key in list(cache - known if is_set else itertools.islice(reversed(cache), len(cache) - len(known))):
+                known.add(key)
+                place = None if is_set else self.journal.store(self.packer.dumps(cache[key]))
+                self.journal.entries.append((name, _plain(key), place))
+
+
+def _plain(name: Any) -> Any:
+    """Every worker reads every entry, and a tagged string is slow to unpickle."""
+    return "".join((name, "")) if isinstance(name, str) and type(name) is not str else name
+
+
+class Publisher:
+    def __init__(self, manager: Any, inventory: Any, loader: Any) -> None:
+        self._manager, self._inventory, self._loader = manager, inventory, loader
+        self._generation: _Generation | None = None
+        # Tasks whose jobs cannot be described, or cost a generation each.
+        self._forked_tasks: set[str] = set()
+        self._with_tape = False
+        # Plugins that every job's variables go through.
+        self.unvetted: list[str] = []
+
+    @property
+    def journal(self) -> Journal:
+        assert self._generation is not None
+        return self._generation.journal
+
+    def invalidate(self) -> None:
+        if self._generation:
+            self._generation.close()
+            self._generation = None
+
+    def close(self) -> None:
+        self.invalidate()
+        recipes.recent.clear()
+
+    def announce(self, *entry: Any) -> None:
+        """Add an entry whose last part is bytes, which go into the journal's file."""
+        if self._generation:
+            with contextlib.suppress(OSError):
+                self.journal.entries.append((*entry[:-1], self.journal.store(entry[-1])))
+
+    def note_host(self, store: str, host_name: str, names: Iterable[str]) -> None:
+        if self._generation:
+            self._generation.changed_hosts.setdefault((store, host_name), {}).update(dict.fromkeys(names))
+
+    @contextlib.contextmanager
+    def editing_inventory(self, inventory: Any, method: str, args: Any, kwargs: Any) -> Iterator[None]:
+        generation, place = self._generation, None
+        if generation and inventory is self._inventory and generation.inheritance.marks_hold():
+            with contextlib.suppress(Exception):
+                # Before the call, which writes into its arguments.
+                place = generation.journal.store(generation.packer.dumps((args, kwargs)))
+        try:
+            yield
+        except BaseException:
+            place = None
+            raise
+        finally:
+            if generation is None or place is None:
+                self.invalidate()
+            else:
+                generation.journal.entries.append((INVENTORY, method, place))
+                generation.journal.effort += _EFFORT_PER_HOST * len(inventory.hosts)
+                generation.journal.disruptions += 1
+                added = args[0].get("host_name") if isinstance(args[0], dict) else getattr(args[0], "host_name", None)
+                generation.inheritance.accept_inventory_edit(added)
+
+    def describe(self, arguments: dict[str, Any], recipe: recipes.Recipe) -> tuple[Journal, bytes] | None:
+        task, host = recipe.task, recipe.host
+        if self.unvetted or task._uuid in self._forked_tasks or self._inventory.get_host(host.name) is not host:
+            return None
+        try:
+            generation = self._generation
+            if generation and (generation.journal.is_full or not generation.inheritance.holds_for(host, task)):
+                _log.debug("the controller has changed, so its workers will be replaced")
+                self.invalidate()
+                if generation.jobs == 1:
+                    self._forked_tasks.add(task._uuid)
+                    return None
+            if self._generation is None:
+                self._vet_variable_sources()
+                if self.unvetted:
+                    return None
+                self._generation = _Generation(self._manager, self._inventory, self._loader, recipe.hosts)
+            return self.journal, self._generation.describe(arguments, recipe, with_tape=self._with_tape)
+        except Exception as error:
+            # Most likely a value that cannot be pickled. A fork needs no description.
+            _log.debug("a task goes to the fork lane: %s", type(error).__name__)
+            self._forked_tasks.add(task._uuid)
+            self.invalidate()
+            return None
+
+    def _vet_variable_sources(self) -> None:
+        plugins = [
+            ("vars", vars_loader.get(name, class_only=True)) for name in list(vars_loader._plugin_instance_cache)
+        ]
+        plugins.append(("cache", features.cache_plugin(self._manager._fact_cache)))
+        for kind, plugin in plugins:
+            if not hasattr(plugin, "_original_path"):
+                continue
+            standing = vetting.standing_of(plugin)
+            self._with_tape |= kind == "vars" and standing is not vetting.Standing.THREAD_SAFE
+            if standing is vetting.Standing.UNVETTED:
+                self.unvetted.append(f"{kind}:{vetting.name_of(plugin)}")
+        extensions = constants.DEFAULT_JINJA2_EXTENSIONS or []
+        for name in extensions.replace(",", " ").split() if isinstance(extensions, str) else extensions:
+            if not name.startswith("jinja2.ext.") and vetting.standing(name, None) is vetting.Standing.UNVETTED:
+                self.unvetted.append(f"extension:{name}")

@@ -1,0 +1,218 @@
+"""One strategy's run: a play, or one batch of it."""
+
+import collections
+import os
+import queue
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ansible import constants
+from ansible.errors import AnsibleError
+from ansible.plugins import strategy as strategies
+from ansible.utils.display import Display
+
+from ansible_myelin._ansible import features, messages
+from ansible_myelin._ansible.publisher import Publisher
+from ansible_myelin._insight.observer import Observer
+from ansible_myelin._pool import models
+from ansible_myelin._pool.jobs import NoWorkerError, Result
+from ansible_myelin._settings import Settings
+from ansible_myelin._wrapping import Function
+
+if TYPE_CHECKING:
+    from ansible_myelin._ansible.handle import JobHandle
+
+_display = Display()
+_LONGEST_WAIT = 1.0
+
+current: "Session | None" = None
+
+
+def _forget() -> None:
+    global current
+    current = None
+
+
+os.register_at_fork(after_in_child=_forget)
+
+
+def active() -> "Session | None":
+    """The session, unless a plugin is running a play of its own inside it."""
+    return current if current and not current.is_delivering else None
+
+
+def of(strategy: Any) -> "Session | None":
+    return current if current and current.strategy is strategy else None
+
+
+def end_for(tqm: Any) -> None:
+    if current and current.tqm is tqm:
+        current.end()
+
+
+class _WakingQueue(queue.Queue[Any]):
+    def __init__(self, wake: Callable[[], None]) -> None:
+        super().__init__()
+        self._wake = wake
+
+    def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
+        super().put(item, block, timeout)
+        self._wake()
+
+
+class Session:
+    """Also stands in for the strategy's `FinalQueue`.
+
+    Ansible's result loop runs in the main thread, whenever that waits, and not in a thread of its own.
+    So an error in it cannot hang the run, and no fork can catch it holding a lock.
+    """
+
+    def __init__(self, strategy: Any, tqm: Any, settings: Settings, observer: Observer) -> None:
+        self.strategy = strategy
+        self.tqm = tqm
+        self.publisher = Publisher(tqm.get_variable_manager(), tqm.get_inventory(), tqm.get_loader())
+        try:
+            self.model = models.BY_NAME[settings.process_model](max(1, len(tqm._workers)), _display.warning)
+        except OSError as error:
+            raise AnsibleError(f"Myelin cannot start any worker: {error}. Raise the limit (ulimit -n).") from None
+        self._observer = observer
+        self._stock_queue = tqm._final_q
+        self._running: dict[JobHandle, None] = {}
+        self._free_slots = dict.fromkeys(range(len(tqm._workers)))
+        self._inbox: collections.deque[Any] = collections.deque()
+        self.is_delivering = False
+        self._is_waiting = False
+        self._is_queueing = False
+        self._idle_time = 0.0
+        self._polls = 0
+
+    def begin(self, initialise: Function) -> None:
+        global current
+        self.tqm._final_q = self
+        current = self
+        initialise(self.strategy, self.tqm)
+        # The thread that upstream has just started finds the sentinel, and ends.
+        self.strategy._results_thread.join()
+        if features.HAS_INVENTORY_RPC:
+            self.strategy._rpc_queue = _WakingQueue(self.model.wake)
+
+    def end(self) -> None:
+        _forget()
+        self.tqm._final_q = self._stock_queue
+        try:
+            self.model.clean_up()
+        finally:
+            for handle in self._running:
+                handle.is_running = False
+                if handle.worker_pid:
+                    self._observer.job_ended(handle, ())
+            self._observer.tally.workers_started += self.model.workers_started
+            self.publisher.close()
+            # Ansible's objects refer to each other in circles, which would keep the descriptors open.
+            del self.model
+            self.strategy._rpc_queue = queue.Queue()
+
+    # The strategy's side of FinalQueue.
+
+    def get(self) -> Any:
+        return self._inbox.popleft() if self._inbox and self.is_delivering else strategies.StrategySentinel()
+
+    def put(self, message: Any) -> None:
+        if not isinstance(message, strategies.StrategySentinel):
+            self._inbox.append(message)
+        elif current is self:
+            try:
+                grace = constants.WORKER_SHUTDOWN_POLL_COUNT * constants.WORKER_SHUTDOWN_POLL_DELAY
+                deadline = time.monotonic() + grace
+                while self._running and (left := deadline - time.monotonic()) > 0:
+                    self.wait(left)
+                if not self._running:
+                    self.wait(0)
+            finally:
+                self.end()
+
+    # Jobs.
+
+    def queue(self, task: Any, queue_in_strategy: Callable[[], None]) -> None:
+        """Have a slot ready, so that the strategy need not search for one."""
+        if task.throttle:
+            # Which slots count depends on a template that only the strategy may render.
+            self.strategy._cur_worker = 0
+        else:
+            while not self._free_slots and self._running:
+                self.wait(_LONGEST_WAIT)
+            self.strategy._cur_worker = next(iter(self._free_slots), 0)
+        self._is_queueing = True
+        try:
+            queue_in_strategy()
+        finally:
+            self._is_queueing = False
+
+    def start(self, handle: "JobHandle") -> None:
+        self._running[handle] = None
+        self._free_slots.pop(handle.slot, None)
+        self.note_progress()
+        try:
+            self.model.put_job(handle)
+            while self.model.has_backlog:
+                self.wait(_LONGEST_WAIT)
+        except NoWorkerError as error:
+            raise AnsibleError(str(error)) from None
+        except (OSError, EOFError, AssertionError) as error:
+            # The strategy would swallow these, and the task would be skipped without a word.
+            raise AnsibleError(f"Myelin could not start a job: {type(error).__name__}: {error}") from error
+
+    # Waiting.
+
+    def note_progress(self) -> None:
+        self._idle_time = 0.0
+
+    def pause(self, seconds: float) -> None:
+        """In place of a polling loop's sleep. The longer nothing has happened, the longer it lasts."""
+        has_work = bool(self.strategy._results) and not self._is_queueing
+        timeout, self._idle_time = self._idle_time, min(_LONGEST_WAIT, max(seconds, self._idle_time * 8))
+        self.wait(0 if has_work else timeout if self._running else min(timeout, seconds))
+
+    def note_poll(self) -> None:
+        """A strategy that only ever asks whether its workers are alive must still see them finish."""
+        self._polls += 1
+        if self._polls > 100 + 4 * len(self.tqm._workers) and current is self:
+            self.wait(0.01)
+
+    def wait(self, timeout: float) -> None:
+        """Wait once for workers, and pass on what they sent."""
+        if self._is_waiting:
+            return
+        self._is_waiting = True
+        self._polls = 0
+        try:
+            for result in self.model.get_results(timeout):
+                self._take(result)
+            self._deliver()
+            if features.HAS_INVENTORY_RPC and self.strategy._rpc_queue.queue:
+                self.strategy._process_rpc_queue()
+            if notice := self._observer.stall_notice(self._running):
+                _display.display(notice, stderr=True)
+        except NoWorkerError as error:
+            raise AnsibleError(str(error)) from None
+        finally:
+            self._is_waiting = False
+
+    def _take(self, result: Result) -> None:
+        handle: JobHandle | None = result.job  # type: ignore[assignment]
+        if (message := messages.read(handle, result.payload, result.verdict)) is not None:
+            self._inbox.append(message)
+        if handle and result.verdict:
+            del self._running[handle]
+            self._free_slots[handle.slot] = None
+            self._observer.job_ended(handle, handle.finish(result.verdict))
+
+    def _deliver(self) -> None:
+        self.is_delivering = True
+        try:
+            # The loop gives up on an OSError, such as a closed pipe. The strategy will meet that soon itself.
+            while self._inbox:
+                strategies.results_thread_main(self.strategy)
+        finally:
+            self.is_delivering = False

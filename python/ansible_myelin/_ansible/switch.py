@@ -1,0 +1,62 @@
+"""Turning Myelin on, or standing down."""
+
+import logging
+import os
+from collections.abc import Callable
+
+from ansible import constants
+from ansible.errors import AnsibleError, AnsibleOptionsError
+from ansible.utils.display import Display
+
+from ansible_myelin import _settings
+from ansible_myelin._ansible import support
+from ansible_myelin._insight.observer import Observer
+
+_display = Display()
+# None until it has been tried.
+_is_on: bool | None = None
+
+
+class _ToDisplay(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _display.vvv(f"myelin {os.getpid()}: {record.getMessage()}")
+
+
+def stand_down(settings: _settings.Settings, reason: str, *, what: str = "Myelin") -> None:
+    if settings.required:
+        raise AnsibleError(f"Myelin is required, but cannot run: {reason}")
+    _display.warning(f"{what} is off: {reason}")
+
+
+def turn_on(prepare_play: Callable[[], str | None]) -> bool:
+    """`prepare_play` runs before each play, and gives a reason if the play must be left to stock Ansible."""
+    global _is_on
+    if _is_on is None:
+        try:
+            _is_on = _turn_on(_settings.load(constants.CONFIG_FILE), prepare_play)
+        except _settings.SettingsError as error:
+            raise AnsibleOptionsError(str(error)) from None
+    return _is_on
+
+
+def _turn_on(settings: _settings.Settings, prepare_play: Callable[[], str | None]) -> bool:
+    for message in settings.warnings:
+        _display.warning(message)
+    if reason := support.problem():
+        stand_down(settings, reason)
+        return False
+    observer = Observer(settings, _display.warning)
+
+    from ansible_myelin._ansible import strategies
+
+    strategies.install(settings, observer, prepare_play)
+    return True
+
+
+def show_log_at_high_verbosity() -> None:
+    """Called once the command line has been parsed, which under the launcher is after Myelin is on."""
+    logger = logging.getLogger("ansible_myelin")
+    if _display.verbosity >= 3 and not logger.handlers:
+        logger.addHandler(_ToDisplay())
+        logger.setLevel(logging.DEBUG)
+        logger.propagate = False

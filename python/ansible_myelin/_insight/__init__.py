@@ -1,0 +1,1 @@
+"""What Myelin tells an operator about a run. None of it holds task arguments, variables or results."""

@@ -1,0 +1,97 @@
+"""The one object that a run tells about its jobs."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Collection, Iterable
+from typing import Protocol
+
+from ansible_myelin._insight import tally
+from ansible_myelin._insight.trace import Trace
+from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._settings import Settings, SettingsError
+
+_MOST_STALLED_LINES = 10
+
+
+class Observed(Protocol):
+    lane: Lane
+    worker_pid: int
+    started: float
+    slot: int
+
+    @property
+    def host_name(self) -> str: ...
+    @property
+    def task_name(self) -> str: ...
+
+
+class Observer:
+    def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
+        """Raises SettingsError if the report or the trace cannot be written."""
+        self._settings = settings
+        self._warn = warn
+        self.tally = tally.Tally(settings.process_model)
+        self._trace: Trace | None = None
+        self._next_notice = 0.0
+        if settings.report and settings.report == settings.trace:
+            raise SettingsError(f"Myelin's report and trace are both {settings.report}. Give each its own file.")
+        name = "report"
+        try:
+            if settings.report:
+                os.close(os.open(settings.report, os.O_WRONLY | os.O_CREAT | os.O_NONBLOCK, 0o666))
+            name = "trace"
+            if settings.trace:
+                self._trace = Trace(settings.trace)
+        except OSError as error:
+            raise SettingsError(
+                f"Myelin cannot write its {name} to {getattr(settings, name)}: {error.strerror or error}. "
+                f"Set {name} to a file in a folder that exists and is writable."
+            ) from None
+
+    def job_ended(self, job: Observed, unvetted: Iterable[str]) -> None:
+        self.tally.jobs[job.lane] += 1
+        for name in unvetted:
+            self.tally.unvetted[name] += 1
+        if self._trace:
+            # Jobs in one process overlap only on threads, and then each has a slot of its own.
+            threaded = self._settings.process_model == "threading"
+            try:
+                self._trace.add_job(
+                    host=job.host_name,
+                    task=job.task_name,
+                    lane=job.lane,
+                    pid=job.worker_pid,
+                    track=job.slot + 1 if threaded else job.worker_pid,
+                    started=job.started,
+                )
+            except OSError as error:
+                self._trace = None
+                self._warn(f"Myelin has stopped writing its trace to {self._settings.trace}: {error}")
+
+    def stall_notice(self, running: Collection[Observed]) -> str | None:
+        """Name the jobs that have run for too long, at most once in each interval."""
+        interval = self._settings.stall_notice
+        if not interval or not running or (now := time.monotonic()) < self._next_notice:
+            return None
+        begun = sorted((job for job in running if job.started), key=lambda job: job.started)
+        stalled = [job for job in begun if now - job.started >= interval]
+        if not stalled:
+            self._next_notice = (begun[0].started if begun else now) + interval
+            return None
+        self._next_notice = now + interval
+        lines = [f"  {job.host_name}: {job.task_name} ({now - job.started:.0f} s)" for job in stalled]
+        if len(lines) > _MOST_STALLED_LINES:
+            lines[_MOST_STALLED_LINES:] = [f"  and {len(lines) - _MOST_STALLED_LINES} more"]
+        return "\n".join(["Myelin is still waiting for:", *lines])
+
+    def run_ended(self) -> str | None:
+        """Write the report, and give the summary if one is wanted."""
+        report = self.tally.report()
+        if self._settings.report:
+            try:
+                with open(self._settings.report, "w", encoding="utf-8") as file:
+                    file.write(json.dumps(report, indent=2) + "\n")
+            except OSError as error:
+                self._warn(f"Myelin could not write its report to {self._settings.report}: {error}")
+        return tally.summary(report, self._settings.trusted_plugins) if self._settings.summary else None

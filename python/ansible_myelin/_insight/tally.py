@@ -1,0 +1,60 @@
+"""The totals behind the summary and the report."""
+
+import collections
+import os
+import time
+from typing import Any
+
+from ansible_myelin import _native
+from ansible_myelin._pool import limits
+from ansible_myelin._pool.jobs import Lane
+
+FORMAT_VERSION = 1
+# The controller sets the pace when its main process, or all its processes together, are this busy.
+_BUSY = 0.7
+
+
+class Tally:
+    def __init__(self, process_model: str) -> None:
+        self._process_model = process_model
+        self._began = time.monotonic()
+        self._cpu_before = os.times()
+        self.jobs: collections.Counter[Lane] = collections.Counter()
+        self.unvetted: collections.Counter[str] = collections.Counter()
+        self.workers_started = 0
+
+    def report(self) -> dict[str, Any]:
+        wall = time.monotonic() - self._began
+        user, system, children_user, children_system = (os.times()[i] - self._cpu_before[i] for i in range(4))
+        own, children = user + system, children_user + children_system
+        busy = own > _BUSY * wall or own + children > _BUSY * wall * limits.cpu_count()
+        return {
+            "format_version": FORMAT_VERSION,
+            "myelin_version": _native.VERSION,
+            "process_model": self._process_model,
+            "jobs": {lane.value: self.jobs[lane] for lane in Lane},
+            "workers_started": self.workers_started,
+            "wall_seconds": round(wall, 3),
+            "cpu_seconds": {"controller": round(own, 3), "children": round(children, 3)},
+            "pace": "controller" if busy else "targets",
+            "unvetted_plugins": dict(self.unvetted.most_common()),
+        }
+
+
+def summary(report: dict[str, Any], trusted: tuple[str, ...]) -> str:
+    jobs, cpu = report["jobs"], report["cpu_seconds"]
+    lanes = ", ".join(f"{count} {lane}" for lane, count in jobs.items() if count) or "none"
+    lines = [
+        f"Myelin {report['myelin_version']}, process_model = {report['process_model']}",
+        f"  Jobs by lane: {lanes}. Workers started: {report['workers_started']}.",
+        f"  CPU: {cpu['controller']:.1f} s in the controller and {cpu['children']:.1f} s in its workers, "
+        f"over {report['wall_seconds']:.1f} s. The {report['pace']} set the pace.",
+    ]
+    if unvetted := report["unvetted_plugins"]:
+        named = ", ".join(f"{name} ({count} job{'s' * (count != 1)})" for name, count in unvetted.items())
+        lines += [
+            f"  Kept out of the persistent lane by: {named}.",
+            "  If those plugins keep nothing from one call to the next, add this under [myelin]:",
+            f"    trusted_plugins = {', '.join([*trusted, *unvetted])}",
+        ]
+    return "\n".join(lines)

@@ -1,0 +1,24 @@
+"""Joins the Ansible half and the Mitogen half, neither of which imports the other."""
+
+import sys
+
+
+def turn_on() -> bool:
+    """False means that Myelin has stood down."""
+    from ansible_myelin._ansible import switch
+
+    return switch.turn_on(_prepare_play)
+
+
+def _prepare_play() -> str | None:
+    # A Mitogen strategy has imported this by the time that its play begins. Nothing else should pay for it.
+    if "ansible_mitogen.strategy" not in sys.modules:
+        return None
+    from ansible_myelin._mitogen import support
+
+    if reason := support.problem():
+        return reason
+    from ansible_myelin._mitogen import model
+
+    model.replace_mitogens()
+    return None

@@ -1,0 +1,1 @@
+"""The only code that touches Mitogen's internals. `support` lists the points of contact."""

@@ -1,0 +1,190 @@
+"""Mitogen's worker model, on Myelin's processes and links."""
+
+import atexit
+import functools
+import os
+import shutil
+import sys
+import threading
+import time
+from typing import Any
+
+import ansible_mitogen.affinity
+import ansible_mitogen.logging
+import ansible_mitogen.process as upstream
+import mitogen.core
+from ansible.errors import AnsibleError
+
+from ansible_myelin import _native
+from ansible_myelin._mitogen import link, mux, shortcuts
+from ansible_myelin._mitogen.link import LinkRouter, MuxDied
+from ansible_myelin._mitogen.mux import MuxProcess
+from ansible_myelin._mitogen.shortcuts import MuxContext
+from ansible_myelin._pool import companions
+from ansible_myelin._pool import scope as scopes
+
+# How long a worker waits for the controller to replace a dead mux.
+_RECONNECT_SECONDS = 30.0
+
+_model: "ClassicWorkerModel | None" = None
+
+
+def common_setup(enable_affinity: bool = True, _init_logging: bool = True) -> None:
+    """Mitogen's set-up, without pinning anything to a CPU. Only the mux keeps its long GIL interval."""
+    interval = sys.getswitchinterval()
+    ansible_mitogen.affinity.policy = ansible_mitogen.affinity.Policy()
+    upstream.common_setup(enable_affinity=False, _init_logging=_init_logging)
+    sys.setswitchinterval(interval)
+
+
+class ClassicBinding(upstream.Binding):
+    def __init__(self, model: "ClassicWorkerModel") -> None:
+        self.model = model
+        self._path = model.listener_path
+
+    def get_service_context(self) -> Any:
+        return self.model._context_at(self._path)
+
+    def get_child_service_context(self) -> Any:
+        return self.model._context_at(self._path)
+
+    def close(self) -> None:
+        self.model.on_binding_close()
+
+
+class ClassicWorkerModel(upstream.WorkerModel):
+    """Starts the muxes, and gives each process one link to each mux that it uses."""
+
+    # Myelin needs no socket pair to tell a mux of the controller's exit.
+    parent_sock = None
+    child_sock = None
+
+    def __init__(self, _init_logging: bool = True) -> None:
+        self._pid = os.getpid()
+        self._has_served = False
+        self._forget_links()
+        os.register_at_fork(after_in_child=self._forget_links)
+        common_setup(_init_logging=_init_logging)
+        _install_hooks()
+        self._folder = _native.private_folder()
+        companions.remove_if_killed(self._folder)
+        self._muxes: list[MuxProcess] = []
+        atexit.register(self._on_process_exit)
+        for index in range(upstream.get_cpu_count(default=1)):
+            process = MuxProcess(self, index)
+            process.start()
+            self._muxes.append(process)
+            companions.processes.append(process)
+
+    def _forget_links(self) -> None:
+        self._contexts: dict[str, MuxContext] = {}
+        self._lock = threading.Lock()
+        self._latest = threading.local()
+
+    @property
+    def listener_path(self) -> Any:
+        """The mux of this thread's latest binding."""
+        return getattr(self._latest, "path", None)
+
+    @property
+    def parent(self) -> Any:
+        return self._contexts.get(self.listener_path)
+
+    @property
+    def router(self) -> Any:
+        return self.parent and self.parent.router
+
+    @property
+    def broker(self) -> Any:
+        return self.parent and self.parent.router.broker
+
+    def on_strategy_start(self) -> None:
+        for process in self._muxes:
+            process.replace()
+            if self._has_served:
+                try:
+                    self._context_at(process.path).call_service("ansible_mitogen.services.ContextService", "make_room")
+                except MuxDied:
+                    continue
+                finally:
+                    self.on_binding_close()
+        self._has_served = True
+
+    def on_strategy_complete(self) -> None:
+        """The muxes and their connections stay for the next play."""
+
+    def get_binding(self, inventory_name: str) -> ClassicBinding:
+        self._latest.path = self._muxes[hash(inventory_name) % len(self._muxes)].path
+        self._connected(self._latest.path)
+        return ClassicBinding(self)
+
+    def on_binding_close(self) -> None:
+        """A worker keeps its links. The controller must not, since it forks."""
+        if scopes.current() is None:
+            while self._contexts:
+                self._contexts.popitem()[1].router.close()
+
+    def _context_at(self, path: str) -> MuxContext:
+        return self._contexts.get(path) or self._connected(path)
+
+    def _connected(self, path: str) -> MuxContext:
+        with self._lock:
+            context = self._contexts.get(path)
+            if context is None or context.router.is_dead:
+                router = self._dial(path)
+                context = self._contexts[path] = MuxContext(router, functools.partial(self._connected, path))
+                router.mux = router._context_by_id[context.context_id] = context
+            return context
+
+    def _dial(self, path: str) -> LinkRouter:
+        deadline = time.monotonic() + _RECONNECT_SECONDS
+        while True:
+            try:
+                return LinkRouter(path)
+            except (FileNotFoundError, ConnectionError, EOFError) as error:
+                if time.monotonic() > deadline:
+                    raise MuxDied(f"Mitogen's mux died, and no other has taken its place: {error}") from None
+            except OSError as error:
+                raise AnsibleError(f"Cannot connect to Mitogen's mux: {error}") from None
+            time.sleep(0.01)
+            if self._pid == os.getpid():
+                for process in self._muxes:
+                    process.replace()
+
+    def _on_process_exit(self) -> None:
+        if self._pid != os.getpid():
+            return
+        muxes, self._muxes = self._muxes, []
+        for process in muxes:
+            companions.processes.remove(process)
+        try:
+            mux.stop_all(muxes)
+        finally:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def get_classic_worker_model(**kwargs: Any) -> ClassicWorkerModel:
+    """The one model of this process, made on first use."""
+    global _model
+    if _model is None or (_model._pid != os.getpid() and scopes.current() is None):
+        _model = ClassicWorkerModel(**kwargs)
+    elif kwargs:
+        raise TypeError("the worker model exists already, so it cannot be given arguments")
+    return _model
+
+
+@functools.cache
+def _install_hooks() -> None:
+    link.install()
+    shortcuts.install()
+
+    def run_worker(serve: Any) -> None:
+        ansible_mitogen.logging.set_process_name("task")
+        mitogen.core._profile_hook("WorkerProcess", serve)
+
+    companions.run_worker = run_worker
+
+
+def replace_mitogens() -> None:
+    """Have Mitogen's unmodified strategies use this model."""
+    upstream.get_classic_worker_model = get_classic_worker_model

@@ -1,0 +1,23 @@
+"""Mitogen's messages as the native layer takes and gives them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mitogen.core
+
+# Handles in the mux that Myelin adds, beside the native router's own. Mitogen's run from 100, and from 1000.
+TAKE_INTERPRETER = 210
+INTERPRETER_READY = 211
+RETURN_INTERPRETER = 212
+
+
+def address(message: Any) -> tuple[int, ...]:
+    return message.dst_id, message.src_id, message.auth_id, message.handle, message.reply_to or 0
+
+
+def to_message(frame: tuple[int, Sequence[int], bytes], router: Any) -> Any:
+    message = object.__new__(mitogen.core.Message)
+    message.enc, fields, message.data = frame
+    message.dst_id, message.src_id, message.auth_id, message.handle, message.reply_to = fields
+    message.router = router
+    return message

@@ -1,0 +1,1 @@
+"""Workers, lanes and process models. Nothing here imports Ansible or Mitogen."""

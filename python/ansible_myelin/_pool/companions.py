@@ -1,0 +1,33 @@
+"""What the controller keeps beside its workers, across plays: processes such as the mux, and folders."""
+
+import os
+from collections.abc import Callable
+from typing import Protocol
+
+from ansible_myelin import _native
+
+
+class Companion(Protocol):
+    child: _native.Child
+
+    def replace(self) -> None:
+        """`child` has ended and is not reaped yet. Start another."""
+
+
+processes: list[Companion] = []
+# Whether jobs were killed in mid-flight, so that a companion should not wait long for their work.
+interrupted = False
+# Wraps a reused worker's whole life, for a profiler.
+run_worker: Callable[[Callable[[], None]], None] = lambda serve: serve()  # noqa: E731
+
+_folders: list[tuple[int, str]] = []
+
+
+def remove_if_killed(folder: str) -> None:
+    """Name a folder that this process removes on exit, for its children to remove if it cannot."""
+    if (os.getpid(), folder) not in _folders:
+        _folders.append((os.getpid(), folder))
+
+
+def own_folders() -> list[str]:
+    return [folder for owner, folder in _folders if owner == os.getpid()]

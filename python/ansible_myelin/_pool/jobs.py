@@ -1,0 +1,103 @@
+"""What the pool and its user say to each other."""
+
+import enum
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from ansible_myelin._pool.journal import Entry, Journal
+
+if TYPE_CHECKING:
+    from ansible_myelin._pool.port import Port
+
+
+class Lane(enum.StrEnum):
+    THREAD = "thread"
+    PERSISTENT = "persistent"
+    # Never chosen beforehand: it is what a job turns out to have been when its worker must go.
+    RETIRE = "retire"
+    FORK = "fork"
+
+
+class Signal(enum.IntEnum):
+    """The low byte of a frame's tag. The rest is the ticket of the job that it is about."""
+
+    JOB = 1
+    REPLY = 2
+    STOP = 3
+    MESSAGE = 4
+    FINAL = 5
+    RETURNED = 6
+
+
+def tag_for(signal: Signal, ticket: int = 0) -> int:
+    return ticket << 8 | signal
+
+
+def split_tag(tag: int) -> tuple[int, int]:
+    return tag & 0xFF, tag >> 8
+
+
+class Verdict(NamedTuple):
+    """What a worker says about a job along with its result."""
+
+    # The job left something behind, so the worker takes no more.
+    retire: bool = False
+    # The next job of its kind would too.
+    tainted: bool = False
+    waited: bool = False
+    unvetted: tuple[str, ...] = ()
+    # Why there is no result, if there is none.
+    failure: str | None = None
+    # Things that the worker worked out, which others need not work out again.
+    lessons: tuple[Any, ...] = ()
+
+
+class Job(ABC):
+    """One task on one host, as the controller holds it."""
+
+    # The most shared lane that may be safe for it. The process model may choose a more private one.
+    lane: Lane
+    # Equal for the jobs of one task, which tend to behave alike.
+    kind: Hashable
+    # Whether it will surely wait for something outside the controller.
+    waits: bool
+
+    # Set by the pool.
+    ticket = 0
+    worker_pid = 0
+    started = 0.0
+
+    @abstractmethod
+    def describe(self) -> tuple[Journal, bytes] | None:
+        """The journal that a worker must be following, and what else it needs. None asks for a fork."""
+
+    @abstractmethod
+    def make_runner(self, port: "Port") -> "Runner":
+        """In a worker just forked after `describe`: prepare it to run this job and later ones."""
+
+    @abstractmethod
+    def run_forked(self, port: "Port") -> None:
+        """In a process forked for this job alone: run it."""
+
+
+class Runner(Protocol):
+    def catch_up(self, entries: list[Entry]) -> None:
+        """Take in the controller's changes, without altering what running jobs see."""
+
+    def run(self, description: bytes) -> None:
+        """Run a job in the current scope."""
+
+    def tidy(self) -> None:
+        """Undo what jobs have left in shared objects. No job is running."""
+
+
+class Result(NamedTuple):
+    job: Job | None
+    payload: bytes | None
+    # Set on a job's last result, which every job has exactly one of.
+    verdict: Verdict | None = None
+
+
+class NoWorkerError(Exception):
+    """No job can run. This is not an OSError, which Ansible would swallow, and skip the task."""

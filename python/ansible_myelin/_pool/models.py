@@ -1,0 +1,215 @@
+"""The process models, behind one interface: put a job, get results, clean up.
+
+A worker's half of the interface, getting a job and putting a result, is `Port`.
+"""
+
+import collections
+import itertools
+import pickle
+import signal
+import time
+from collections.abc import Callable, Hashable
+
+from ansible_myelin import _native
+from ansible_myelin._pool import companions, limits
+from ansible_myelin._pool.crew import Crew
+from ansible_myelin._pool.jobs import Job, Lane, NoWorkerError, Result, Signal, Verdict, split_tag
+from ansible_myelin._pool.journal import Journal
+from ansible_myelin._pool.pacing import Pacer
+from ansible_myelin._pool.worker import Worker, describe_exit
+
+# This many new workers in a row that die before they begin a job end the run.
+_MOST_STILLBIRTHS = 5
+_FROM_SHARED_TO_PRIVATE = (Lane.THREAD, Lane.PERSISTENT, Lane.FORK)
+
+
+class ProcessModel:
+    """Everything happens in the caller's thread, so the controller never forks while a thread of ours holds a lock."""
+
+    most_shared_lane: Lane
+
+    def __init__(self, forks: int, warn: Callable[[str], None]) -> None:
+        self._queue = _native.ResultQueue()
+        self._crew = Crew(self._queue, forks, warn)
+        self._crew.warn_if_short_of(self._processes_for(forks))
+        self._pacer = Pacer()
+        self._tickets = itertools.count(1)
+        self._backlog: collections.deque[Job] = collections.deque()
+        self._held_for: float | None = None
+        # Lanes that earlier jobs of a kind turned out to need.
+        self._needed_lanes: dict[Hashable, Lane] = {}
+        self._stillbirths = 0
+        self._companions: dict[int, companions.Companion] = {}
+
+    @property
+    def workers_started(self) -> int:
+        return self._crew.started
+
+    @property
+    def has_backlog(self) -> bool:
+        """Whether a job is waiting for a worker. `get_results` starts it when it can."""
+        return bool(self._backlog)
+
+    def put_job(self, job: Job) -> None:
+        self._backlog.append(job)
+        self._dispatch()
+
+    def get_results(self, timeout: float) -> list[Result]:
+        """Wait once. Each job's results come in order, and end with exactly one that has a verdict."""
+        self._watch_companions()
+        if self._backlog and self._held_for is not None:
+            timeout = min(timeout, self._held_for)
+        results: list[Result] = []
+        for channel, tag, payload in self._queue._poll(timeout):
+            if worker := self._crew.by_channel.get(channel):
+                if tag is None:
+                    self._on_exit(worker, results)
+                elif payload is not None:
+                    self._on_frame(worker, tag, payload, results)
+                elif worker.jobs:
+                    # It can never report. If it is exiting already, this does not change its status.
+                    worker.child._signal(signal.SIGKILL)
+                else:
+                    self._crew.retire(worker)
+            elif tag is None and channel in self._companions:
+                self._companions.pop(channel).replace()
+        self._dispatch()
+        return results
+
+    def reply(self, job: Job, payload: bytes) -> None:
+        for worker in self._crew.by_channel.values():
+            if job.ticket in worker.jobs:
+                worker.send(Signal.REPLY, job.ticket, payload)
+
+    def wake(self) -> None:
+        """From any thread: make `get_results` return."""
+        self._queue._wake()
+
+    def clean_up(self) -> None:
+        """End every worker. Jobs that are still running are killed."""
+        self._backlog.clear()
+        self._crew.dismiss()
+
+    def _processes_for(self, forks: int) -> int:
+        return forks
+
+    def _watch_companions(self) -> None:
+        if len(self._companions) < len(companions.processes):
+            for companion in companions.processes:
+                if companion not in self._companions.values():
+                    channel = self._queue.writer()._channel
+                    self._queue._watch(channel, companion.child)
+                    self._companions[channel] = companion
+
+    def _dispatch(self) -> None:
+        while self._backlog:
+            job = self._backlog[0]
+            lanes = (job.lane, self.most_shared_lane, self._needed_lanes.get(job.kind, job.lane))
+            job.lane = max(lanes, key=_FROM_SHARED_TO_PRIVATE.index)
+            self._held_for = (job.lane is not Lane.FORK and self._pacer.delay(job)) or None
+            if self._held_for or not self._start(job):
+                return
+            self._backlog.popleft()
+
+    def _start(self, job: Job) -> bool:
+        briefing = None if job.lane is Lane.FORK else job.describe()
+        job.ticket = next(self._tickets)
+        job.started = time.monotonic()
+        since = _native.process_clock()
+        if briefing is None:
+            job.lane = Lane.FORK
+            worker = self._crew.hire(job, Lane.FORK, None)
+        else:
+            worker = self._worker_for(job, briefing[0])
+        if worker is None:
+            return False
+        worker.give(job, briefing and briefing[1], since)
+        if briefing:
+            self._pacer.started(job, on_new_worker=worker.is_new)
+        return True
+
+    def _worker_for(self, job: Job, journal: Journal) -> Worker | None:
+        return self._crew.take_idle(journal) or self._crew.hire(job, Lane.PERSISTENT, journal)
+
+    def _on_frame(self, worker: Worker, tag: int, payload: bytes, results: list[Result]) -> None:
+        kind, ticket = split_tag(tag)
+        if kind == Signal.MESSAGE:
+            results.append(Result(worker.jobs.get(ticket), payload))
+            return
+        job = worker.jobs.pop(ticket, None)
+        if job is None:
+            # A process that the job forked went on to report as well.
+            return
+        self._stillbirths = 0
+        if kind == Signal.RETURNED:
+            self._needed_lanes[job.kind] = Lane(payload.decode())
+            self._start_again(job)
+        else:
+            fields, result = pickle.loads(payload)
+            verdict = Verdict(*fields)
+            if verdict.tainted:
+                self._needed_lanes[job.kind] = Lane.FORK
+            if verdict.retire and job.lane is not Lane.FORK:
+                job.lane = Lane.RETIRE
+                worker.stopping = True
+            self._pacer.ended(job, verdict)
+            results.append(Result(job, result, verdict))
+        self._crew.release(worker)
+
+    def _on_exit(self, worker: Worker, results: list[Result]) -> None:
+        ending = describe_exit(self._crew.bury(worker))
+        for ticket, job in worker.jobs.items():
+            if worker.receipt.covers(ticket):
+                self._pacer.ended(job, None)
+                results.append(Result(job, None, Verdict(failure=ending)))
+            else:
+                self._start_again(job)
+        if worker.jobs and not worker.receipt.covers(1):
+            self._stillbirths += 1
+            if self._stillbirths >= _MOST_STILLBIRTHS:
+                raise NoWorkerError(
+                    f"Workers keep dying as they start: the last of {self._stillbirths}, "
+                    f"process {worker.child.pid}, {ending}."
+                )
+
+    def _start_again(self, job: Job) -> None:
+        """Only for a job that has done nothing."""
+        self._pacer.ended(job, None)
+        self._backlog.appendleft(job)
+
+
+class Forking(ProcessModel):
+    most_shared_lane = Lane.FORK
+
+
+class Pool(ProcessModel):
+    most_shared_lane = Lane.PERSISTENT
+
+
+class Threading(ProcessModel):
+    most_shared_lane = Lane.THREAD
+
+    def __init__(self, forks: int, warn: Callable[[str], None]) -> None:
+        self._width = min(forks, limits.cpu_count())
+        self._hosts: list[Worker] = []
+        super().__init__(forks, warn)
+
+    def _processes_for(self, forks: int) -> int:
+        return self._width
+
+    def _worker_for(self, job: Job, journal: Journal) -> Worker | None:
+        if job.lane is not Lane.THREAD:
+            return super()._worker_for(job, journal)
+        for worker in self._hosts:
+            if not worker.stopping and not worker.can_follow(journal):
+                worker.retire()
+        self._hosts = [worker for worker in self._hosts if not worker.stopping]
+        least_busy = min(self._hosts, key=lambda worker: len(worker.jobs), default=None)
+        wants_another = least_busy is None or (least_busy.jobs and len(self._hosts) < self._width)
+        if wants_another and (hired := self._crew.hire(job, Lane.THREAD, journal)):
+            self._hosts.append(hired)
+            return hired
+        return least_busy
+
+
+BY_NAME: dict[str, type[ProcessModel]] = {"pool": Pool, "forking": Forking, "threading": Threading}

@@ -1,0 +1,108 @@
+"""A worker's end of its channel: get a job, put a result."""
+
+import mmap
+import os
+import pickle
+import time
+from typing import NoReturn
+
+from ansible_myelin import _native
+from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.jobs import Lane, Signal, split_tag, tag_for
+from ansible_myelin._pool.scope import Scope
+
+# A frame's length has 32 bits, and a final result shares its frame with a verdict.
+LARGEST_MESSAGE = (4 << 30) - (16 << 20)
+_LIFELINE_SECONDS = 5
+
+
+class Receipt:
+    """The ticket of the last job that a worker began, in memory that the controller can read after its death.
+
+    This is how a job that never began is told from one that must not run again, at no cost in messages.
+    """
+
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, 8)
+
+    def sign(self, ticket: int) -> None:
+        self._memory[:] = ticket.to_bytes(8)
+
+    def covers(self, ticket: int) -> bool:
+        return int.from_bytes(self._memory) >= ticket
+
+
+class Port:
+    def __init__(self, writer: _native.Writer, receipt: Receipt, lane: Lane) -> None:
+        self._writer = writer
+        self.receipt = receipt
+        self.lane = lane
+
+    def get_job(self) -> tuple[int, bytes] | None:
+        """The next job's ticket and briefing, or None when it is time to exit."""
+        while True:
+            signal, ticket, payload = self._receive()
+            if signal == Signal.JOB:
+                return ticket, payload
+            if signal == Signal.STOP:
+                return None
+
+    def get_reply(self) -> bytes:
+        while True:
+            signal, _, payload = self._receive()
+            if signal == Signal.REPLY:
+                return payload
+
+    def put_message(self, payload: bytes) -> None:
+        scope = scopes.current()
+        if scope is None:
+            self._send(Signal.MESSAGE, 0, _within_limit(payload))
+        elif not scope.muted:
+            scope.note_effect()
+            self._send(Signal.MESSAGE, scope.ticket, _within_limit(payload))
+
+    def put_result(self, payload: bytes) -> None:
+        """A reused worker holds the result until it knows whether it is fit for another job."""
+        scope = scopes.required()
+        scope.note_effect()
+        scope.result = _within_limit(payload)
+        if self.lane is Lane.FORK:
+            self.finish(scope)
+
+    def finish(self, scope: Scope) -> None:
+        if scope.wanted_lane:
+            self._send(Signal.RETURNED, scope.ticket, scope.wanted_lane.encode())
+            return
+        if scope.timed_out:
+            # Upstream abandons the command that took too long, and leaves it running.
+            _native.end_descendants([(os.getpid(), scope.since)])
+        self._send(Signal.FINAL, scope.ticket, pickle.dumps((tuple(scope.verdict()), scope.result), 5))
+
+    def _send(self, signal: Signal, ticket: int, payload: bytes) -> None:
+        try:
+            self._writer._send(tag_for(signal, ticket), payload)
+        except ConnectionError:
+            _await_lifeline()
+
+    def _receive(self) -> tuple[int, int, bytes]:
+        try:
+            frame = self._writer._receive()
+        except EOFError:
+            _await_lifeline()
+        assert frame is not None
+        return *split_tag(frame[0]), frame[1]
+
+
+def _within_limit(payload: bytes) -> bytes:
+    if len(payload) > LARGEST_MESSAGE:
+        raise ValueError(
+            f"The result has {len(payload):,} bytes, and Myelin's limit is {LARGEST_MESSAGE:,}. "
+            "Write the data to a file and fetch that."
+        )
+    return payload
+
+
+def _await_lifeline() -> NoReturn:
+    """The controller has gone. Exiting now would cut short the lifeline, which is cleaning up."""
+    time.sleep(_LIFELINE_SECONDS)
+    os._exit(1)

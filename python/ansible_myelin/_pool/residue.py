@@ -1,0 +1,83 @@
+"""What a job can leave in a process, which in stock Ansible ends with the fork."""
+
+import gc
+import os
+import resource
+import sys
+import threading
+
+from ansible_myelin import _native
+
+# A worker goes once its peak memory has grown by this much, plus an allowance for each job thread.
+_MOST_GROWTH = 256 << 20
+_GROWTH_PER_THREAD = 1 << 20
+_MOST_LEAKED_DESCRIPTORS = 32
+
+
+class Surroundings:
+    """The environment, the working directory and the umask, which any code can change for everyone."""
+
+    def __init__(self) -> None:
+        self._environ = os.environ
+        # A view of os.environ that needs no decoding.
+        self._variables = _native.Snapshot(vars(os.environ)["_data"])
+        self._values = dict(os.environb)
+        self._directory = _directory()
+        self._umask = _umask()
+
+    def unchanged(self, *, threads_running: bool = False) -> bool:
+        return (
+            os.environ is self._environ
+            and (self._variables.unchanged() or dict(os.environb) == self._values)
+            and _directory() == self._directory
+            # Reading the umask means setting it for a moment.
+            and (threads_running or _umask() == self._umask)
+        )
+
+
+def _directory() -> str | None:
+    try:
+        return os.getcwd()
+    except OSError:
+        return None
+
+
+def _umask() -> int:
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+class Baseline:
+    """A worker as it was before its first job."""
+
+    def __init__(self) -> None:
+        self.surroundings = Surroundings()
+        self._memory = _peak_memory()
+        self._descriptors = _native.open_descriptors()
+        self._threads = threading.active_count()
+
+    def has_grown(self, threads: int) -> bool:
+        return _peak_memory() - self._memory > _MOST_GROWTH + threads * _GROWTH_PER_THREAD
+
+    def has_leftovers(self) -> bool:
+        """Only for a process that runs one job at a time."""
+        return threading.active_count() > self._threads or _children_remain() or self._descriptors_leak()
+
+    def _descriptors_leak(self) -> bool:
+        allowed = self._descriptors + _MOST_LEAKED_DESCRIPTORS
+        if _native.open_descriptors() > allowed:
+            gc.collect()
+        return _native.open_descriptors() > allowed
+
+
+def _children_remain() -> bool:
+    """Reap the children that the job did not wait for. In a worker between jobs, nobody else will."""
+    while _native.has_children():
+        if os.waitpid(-1, os.WNOHANG)[0] == 0:
+            return True
+    return False

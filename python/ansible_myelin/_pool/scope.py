@@ -1,0 +1,86 @@
+"""What belongs to the job that the calling code is part of."""
+
+import contextvars
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ansible_myelin import _native
+from ansible_myelin._pool.jobs import Lane, Verdict
+
+
+class HandedBack(BaseException):
+    """Unwinds a job that has done nothing yet, so that it can start in another lane."""
+
+
+class Scope:
+    def __init__(self, ticket: int, lane: Lane, position: int = 0) -> None:
+        self.ticket = ticket
+        self.lane = lane
+        # How many of the journal's entries the job sees.
+        self.position = position
+        self.since = _native.process_clock()
+        # Private versions of things that upstream keeps once for each process.
+        self.own: dict[object, Any] = {}
+        self.at_end: list[Callable[[], object]] = []
+        self.result: bytes | None = None
+        self.failure: str | None = None
+        self.unvetted: set[str] = set()
+        self.lessons: list[Any] = []
+        self.has_effects = False
+        self.waited = False
+        self.tainted = False
+        self.retire = False
+        self.timed_out = False
+        self.muted = False
+        self.wanted_lane: Lane | None = None
+
+    def taint(self) -> None:
+        """The job has changed its process, or may have."""
+        self.tainted = self.retire = True
+
+    def hand_back(self, lane: Lane) -> None:
+        """Move to `lane`, unless running the job again could repeat something."""
+        if not self.has_effects:
+            # Recorded as well as raised, in case code on the way out catches everything.
+            self.wanted_lane = lane
+            raise HandedBack
+
+    def note_effect(self) -> None:
+        """The job is about to do something that can be seen from outside it."""
+        if self.wanted_lane:
+            raise HandedBack
+        self.has_effects = True
+
+    def verdict(self) -> Verdict:
+        unvetted = tuple(sorted(self.unvetted))
+        return Verdict(self.retire, self.tainted, self.waited, unvetted, self.failure, tuple(self.lessons))
+
+
+_of_thread: contextvars.ContextVar[Scope | None] = contextvars.ContextVar("myelin_scope", default=None)
+# Threads that a job starts have no scope of their own. Where a process runs one job, they are that job's.
+_of_process: Scope | None = None
+
+
+def current() -> Scope | None:
+    """None in the controller and between jobs."""
+    return _of_process or _of_thread.get()
+
+
+def required() -> Scope:
+    scope = _of_process or _of_thread.get()
+    if scope is None:
+        raise RuntimeError("no job is running here")
+    return scope
+
+
+@contextmanager
+def entered(scope: Scope) -> Iterator[None]:
+    global _of_process
+    token = _of_thread.set(scope)
+    _of_process = None if scope.lane is Lane.THREAD else scope
+    try:
+        yield
+    finally:
+        _of_process = None
+        _of_thread.reset(token)

@@ -1,0 +1,158 @@
+"""A worker's life, in each lane."""
+
+import contextlib
+import gc
+import multiprocessing
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+from ansible_myelin import _native
+from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.jobs import Job, Lane, Runner
+from ansible_myelin._pool.port import Port
+from ansible_myelin._pool.residue import Baseline
+from ansible_myelin._pool.scope import HandedBack, Scope
+
+_Mailbox = queue.SimpleQueue[tuple[Scope, bytes]]
+
+
+def as_multiprocessing_child(body: Callable[[], object]) -> None:
+    """Ansible and its plugins ask multiprocessing whether they are in a worker, and start children through it."""
+    process = multiprocessing.get_context("fork").Process(target=body)
+    sys.exit(process._bootstrap())  # type: ignore[attr-defined]
+
+
+def leave_process_group() -> None:
+    """A group of its own lets a dead worker's commands be found. One that may need the terminal must stay."""
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NOCTTY))
+    except OSError:
+        os.setpgid(0, 0)
+
+
+def run_once(job: Job, port: Port) -> None:
+    scope = Scope(job.ticket, Lane.FORK)
+    _native.mark_busy(scope.since)
+    with scopes.entered(scope):
+        port.receipt.sign(job.ticket)
+        job.run_forked(port)
+    _native.mark_busy(None)
+
+
+class Server:
+    """Runs jobs one after another until told to stop."""
+
+    def __init__(self, first: Job, port: Port, position: int) -> None:
+        # Otherwise the collector would write to, and so copy, every object that the controller had.
+        gc.freeze()
+        self._port = port
+        self._position = position
+        self._runner: Runner = first.make_runner(port)
+        self._baseline = Baseline()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        # The terminal signals a whole group. The controller then ends us, and what we started.
+        shares_terminal = os.getpgrp() != os.getpid()
+        for number in (signal.SIGINT, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, (lambda *_: None) if shares_terminal else signal.SIG_DFL)
+
+    def serve(self) -> None:
+        while job := self._port.get_job():
+            ticket, briefing = job
+            entries, description = pickle.loads(briefing)
+            self._runner.catch_up(entries)
+            self._position += len(entries)
+            self._port.receipt.sign(ticket)
+            self._begin(Scope(ticket, self._port.lane, self._position), description)
+
+    def _begin(self, scope: Scope, description: bytes) -> None:
+        _native.mark_busy(scope.since)
+        self._run(scope, description)
+        with _retiring_on_error(scope):
+            self._runner.tidy()
+            if not self._baseline.surroundings.unchanged() or self._baseline.has_leftovers():
+                scope.taint()
+            scope.retire |= scope.timed_out or self._baseline.has_grown(0)
+        _native.mark_busy(None)
+        self._port.finish(scope)
+
+    def _run(self, scope: Scope, description: bytes) -> None:
+        with scopes.entered(scope):
+            try:
+                self._runner.run(description)
+            except HandedBack:
+                pass
+            except BaseException as error:
+                scope.retire = True
+                scope.failure = f"was stopped by {type(error).__name__}"
+            for action in reversed(scope.at_end):
+                with _retiring_on_error(scope):
+                    action()
+
+
+@contextlib.contextmanager
+def _retiring_on_error(scope: Scope) -> Iterator[None]:
+    """A failed clean-up costs the worker, and never the result."""
+    try:
+        yield
+    except Exception:
+        scope.retire = True
+
+
+class ThreadedServer(Server):
+    """Runs each job on a thread. The main thread only reads the channel."""
+
+    def __init__(self, first: Job, port: Port, position: int) -> None:
+        super().__init__(first, port, position)
+        self._lock = threading.Lock()
+        # The mailboxes of threads that have no job, the warmest last.
+        self._idle: list[_Mailbox] = []
+        self._threads = 0
+        self._running = 0
+
+    def _begin(self, scope: Scope, description: bytes) -> None:
+        with self._lock:
+            mailbox = self._idle.pop() if self._idle else self._start_thread()
+            if mailbox is not None:
+                self._running += 1
+                if self._running == 1:
+                    _native.mark_busy(scope.since)
+                mailbox.put((scope, description))
+                return
+        scope.wanted_lane = Lane.PERSISTENT
+        self._port.finish(scope)
+
+    def _start_thread(self) -> _Mailbox | None:
+        mailbox: _Mailbox = queue.SimpleQueue()
+        try:
+            threading.Thread(target=self._work, args=(mailbox,), name="myelin-job", daemon=True).start()
+        except RuntimeError:
+            return None
+        self._threads += 1
+        return mailbox
+
+    def _work(self, mailbox: _Mailbox) -> None:
+        try:
+            while True:
+                self._work_on(*mailbox.get(), mailbox)
+        finally:
+            # A thread that ended in silence would leave the controller waiting. A process's end is noticed.
+            os._exit(1)
+
+    def _work_on(self, scope: Scope, description: bytes, mailbox: _Mailbox) -> None:
+        self._run(scope, description)
+        with self._lock, _retiring_on_error(scope):
+            self._idle.append(mailbox)
+            self._running -= 1
+            if not self._running:
+                _native.mark_busy(None)
+                self._runner.tidy()
+            if not self._baseline.surroundings.unchanged(threads_running=bool(self._running)):
+                scope.taint()
+            scope.retire |= self._baseline.has_grown(self._threads)
+        self._port.finish(scope)

@@ -1,0 +1,106 @@
+"""A worker process, as the controller holds it."""
+
+import functools
+import pickle
+import signal
+from collections.abc import Iterable
+
+from ansible_myelin import _native
+from ansible_myelin._pool import companions, serving
+from ansible_myelin._pool.jobs import Job, Lane, Signal, tag_for
+from ansible_myelin._pool.journal import Journal
+from ansible_myelin._pool.port import Port, Receipt
+
+# About what a fork and a cold first job cost. A worker that is further behind than this is replaced.
+_MOST_EFFORT = 0.03
+
+
+class Worker:
+    def __init__(self, queue: _native.ResultQueue, first: Job, lane: Lane, journal: Journal | None) -> None:
+        self._queue = queue
+        self.lane = lane
+        self.jobs: dict[int, Job] = {}
+        self.stopping = False
+        self.is_new = True
+        self.busy_since = 0
+        self.receipt = Receipt()
+        self._journal = journal
+        self._note_synced()
+
+        writer = queue.writer()
+        self.channel = writer._channel
+        try:
+            self.child = self._spawn(first, Port(writer, self.receipt, lane))
+        finally:
+            writer._close()
+        queue._watch(self.channel, self.child)
+
+    def _spawn(self, first: Job, port: Port) -> _native.Child:
+        def live() -> None:
+            if self.lane is Lane.FORK:
+                serving.run_once(first, port)
+            else:
+                server = serving.ThreadedServer if self.lane is Lane.THREAD else serving.Server
+                companions.run_worker(server(first, port, self._position).serve)
+
+        body = functools.partial(serving.as_multiprocessing_child, live)
+        return _native.Spawner()._spawn(body, title="myelin worker", leftovers=companions.own_folders())
+
+    def _note_synced(self) -> None:
+        journal = self._journal
+        self._position = len(journal.entries) if journal else 0
+        self._effort = journal.effort if journal else 0.0
+        self._disruptions = journal.disruptions if journal else 0
+
+    def can_follow(self, journal: Journal) -> bool:
+        return (
+            journal is self._journal
+            and journal.effort - self._effort < _MOST_EFFORT
+            and (self.lane is not Lane.THREAD or journal.disruptions == self._disruptions)
+        )
+
+    def give(self, job: Job, description: bytes | None, since: int) -> None:
+        """A worker in the fork lane has its job already, and needs no description."""
+        if not self.jobs:
+            self.busy_since = since
+        self.jobs[job.ticket] = job
+        job.worker_pid = self.child.pid
+        if self._journal:
+            self.send(Signal.JOB, job.ticket, pickle.dumps((self._journal.entries[self._position :], description), 5))
+            self._note_synced()
+
+    def send(self, kind: Signal, ticket: int = 0, payload: bytes = b"") -> None:
+        self._queue._reply(self.channel, tag_for(kind, ticket), payload)
+
+    def retire(self) -> None:
+        """Take no more jobs, and exit after those in hand. A signal could reach what earlier jobs left running."""
+        self.stopping = True
+        if not self.jobs:
+            self.send(Signal.STOP)
+
+
+def kill_all(workers: Iterable[Worker]) -> None:
+    """End workers, and what their present jobs started."""
+    workers = list(workers)
+    for worker in workers:
+        # Stopped, a worker starts nothing new, and its children can still be found through it.
+        worker.child._signal(signal.SIGSTOP)
+    try:
+        if busy := [(worker.child.pid, worker.busy_since) for worker in workers if worker.jobs]:
+            _native.end_descendants(list(busy))
+    finally:
+        for worker in workers:
+            worker.child._signal(signal.SIGKILL)
+    for worker in workers:
+        worker.child.wait()
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    try:
+        name = signal.Signals(-status).name
+    except ValueError:
+        name = "a real-time signal"
+    hint = ", which is how the kernel's out-of-memory killer ends a process" if -status == signal.SIGKILL else ""
+    return f"was killed by {name} (signal {-status}){hint}"
