@@ -20,6 +20,7 @@ UNSTABLE = [
         (r'("_original_basename": "[.a-z]+?)[a-z0-9_]{8}"', r'\1<random>"'),
         (r"\bj\d+\.\d+|\b[0-9a-f]{16}\b", "<async job>"),
         (r"\brolled-[\d-]+", "<a playbook's own random value>"),
+        (r"/pc/[0-9a-f]{10}", "/pc/<hash of the controller's pid>"),
         # The console's prompt ends up in front of whichever host answers first.
         (r"\S+@\S+ \(\d+\)\[f:\d+\]\$ ", ""),
     ]

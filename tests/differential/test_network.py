@@ -1,8 +1,8 @@
 """Persistent connections, whose socket is found by the pid of the worker's parent."""
 
+import importlib.util
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
@@ -11,22 +11,19 @@ from tests.support.project import REPOSITORY
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(600)]
 
-COLLECTIONS = ("ansible_collections/ansible/netcommon/", "ansible_collections/ansible/utils/")
-
 
 @pytest.fixture
 def netcommon():
     """A folder for PYTHONPATH with the collection and its SSH library, fetched once."""
     folder = REPOSITORY / "build" / f"netcommon-{sys.implementation.cache_tag}"
     if not (folder / "complete").exists():
-        pip = [sys.executable, "-m", "pip", "--quiet"]
-        subprocess.run([*pip, "install", "--upgrade", "--target", folder, "ansible-pylibssh"], check=True)
+        # A virtual environment that uv made has no pip.
+        if importlib.util.find_spec("pip"):
+            install = [sys.executable, "-m", "pip", "install", "--no-compile"]
+        else:
+            install = ["uv", "pip", "install", "--python", sys.executable]
         # The newest that this Python can have: older ones import names that ansible-core has since removed.
-        subprocess.run([*pip, "download", "--no-deps", "--dest", folder, "ansible"], check=True)
-        (wheel,) = folder.glob("ansible-*.whl")
-        with zipfile.ZipFile(wheel) as archive:
-            archive.extractall(folder, [name for name in archive.namelist() if name.startswith(COLLECTIONS)])
-        wheel.unlink()
+        subprocess.run([*install, "--no-deps", "--target", folder, "ansible", "ansible-pylibssh"], check=True)
         (folder / "complete").touch()
     return folder
 
