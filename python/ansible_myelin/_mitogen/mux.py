@@ -134,9 +134,9 @@ class MuxProcess(metaclass=_SharedWithMitogen):
         """Serve until SIGTERM, then close every connection."""
         while self._signals.recv(1)[0] != signal.SIGTERM:
             pass
-        self.listener.close()
         self.broker.shutdown()
         self.broker.join()
+        self.listener.close()
         if MuxProcess.profiling:
             # Each thread writes its profile as it ends.
             self.pool.join()
