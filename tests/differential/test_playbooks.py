@@ -25,7 +25,7 @@ def test_blocks_loops_handlers_and_batches(scenario):
 def test_tags_start_at_task_and_too_many_failures(scenario):
     options = ["--tags=wanted", "--skip-tags=unwanted", "--start-at-task=Start here"]
     stock = compare(scenario("control"), "too_many.yml", *options, exit_codes=[2]).stock
-    assert set(stock.recap) == {"h1", "h2"}
+    assert {host: (row["ok"], row["failures"]) for host, row in stock.recap.items()} == {"h1": (1, 0), "h2": (1, 1)}
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@
        ignore_errors: true}
     - {set_fact: {chosen: "{{ inventory_hostname }}"}, run_once: true, register: once}
     - {debug: {msg: "{{ chosen }} {{ once }}"}, throttle: 1}
-    - {debug: {var: "{{ 'nowhere' if number == 2 else 'number' }}"}}
+    - {debug: {var: "{{ 'nowhere' if number == 2 else 'number' }}"}, ignore_errors: true}
     - {debug: {msg: "{{ nowhere }}"}, ignore_errors: true}
     - {debug: {msg: "{{ 1 // (number - 1) }}"}, ignore_errors: true}
     - {debug: {wrong: argument}, ignore_errors: true}

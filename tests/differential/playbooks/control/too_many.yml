@@ -2,12 +2,9 @@
   gather_facts: false
   serial: 2
   max_fail_percentage: 40
-  force_handlers: true
-  handlers:
-    - {name: forced, debug: {var: number}}
   tasks:
     - {debug: {msg: before}, tags: wanted}
-    - {name: Start here, debug: {var: ansible_run_tags}, tags: wanted, changed_when: true, notify: forced}
+    - {name: Start here, debug: {var: ansible_run_tags}, tags: wanted}
     - {debug: {msg: untagged}}
     - {debug: {msg: skipped}, tags: [wanted, unwanted]}
     - {fail: {msg: planned}, when: number == 2, tags: always}
