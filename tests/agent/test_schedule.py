@@ -214,3 +214,21 @@ def test_parent_never_imports_ansible(folder):
     """)
     assert last_run(folder)["outcome"] == "unchanged"
     assert result.stdout.splitlines()[-1] == "0 False"
+
+
+def test_ssh_master_stays_for_the_next_run(folder, start_agent, leftovers, sshd):
+    def masters():
+        return {process.pid for process in leftovers.processes() if "[mux]" in title(process)}
+
+    leftovers.adopt_orphans()
+    folder.write("hosts", "h1")
+    folder.write("host_vars/h1.json", json.dumps(sshd.host_vars("h1")))
+    folder.env["ANSIBLE_SSH_CONTROL_PATH_DIR"] = str(leftovers.temp)
+    folder.playbook("raw: 'true'")
+    agent = start_agent()
+    assert ": changed" in agent.wait_for("run 1 ended")
+    (master,) = masters()
+    agent.run_now()
+    assert ": changed" in agent.wait_for("run 2 ended")
+    assert agent.stop() == 0
+    assert masters() == {master}

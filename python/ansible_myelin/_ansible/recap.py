@@ -18,7 +18,6 @@ def follow_playbooks(on_start: Callable[[], object], on_recap: _OnRecap) -> None
     @around(_install, "turn_on")
     def _(turn_on: Function) -> Any:
         _observe_callbacks(on_start, on_recap)
-        _install.turn_on = turn_on
         return turn_on()
 
 
