@@ -18,7 +18,8 @@ def _prepare_play() -> str | None:
 
     if reason := support.problem():
         return reason
-    from ansible_myelin._mitogen import model
+    from ansible_myelin._mitogen import action_classes, model
 
     model.replace_mitogens()
+    action_classes.install()
     return None

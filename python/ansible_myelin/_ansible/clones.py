@@ -27,6 +27,17 @@ def of_object(original: Any) -> Any:
     return twin
 
 
+def flattened(task: Any) -> Any:
+    """A copy of the task, with what it inherits worked out, for its jobs to copy in turn."""
+    flat = link = of_task(task)
+    while link is not None:
+        # Nothing inherits through a dynamic include, so flattening one changes nothing but the time.
+        if link is flat or not getattr(link, "statically_loaded", True):
+            link.squash()
+        link = link._parent
+    return flat
+
+
 def of_task(task: Any) -> Any:
     """Validating a task validates its parents too, so they are copied with it."""
     first = child = of_object(task)

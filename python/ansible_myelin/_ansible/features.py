@@ -18,6 +18,7 @@ def _module(name: str) -> ModuleType | None:
 
 
 _tasks: Any = _module("ansible._internal._task")
+_jinja: Any = _module("ansible._internal._templating._jinja_bits")
 _secrets: Any = _module("ansible.module_utils._internal._secrets")
 
 # Values carry tags, templates get copies of containers, and workers leave the terminal.
@@ -28,6 +29,13 @@ HAS_UNIFIED_RESULTS = hasattr(_tasks, "UnifiedTaskResult")
 HAS_INVENTORY_RPC = hasattr(StrategyBase, "_process_rpc_queue")
 # Module payloads are built under semaphores that the controller makes.
 HAS_WRITE_LOCKS = not HAS_DATA_TAGS
+
+# What `compile_mode` reads.
+TEMPLATE_SEAMS = tuple(
+    f"ansible._internal._templating._jinja_bits:{name}"
+    for name in ("_TemplateCompileContext.current", "_TemplateConfig.allow_embedded_templates")
+    if HAS_DATA_TAGS
+)
 
 
 @contextlib.contextmanager
@@ -62,6 +70,28 @@ def template(value: Any, loader: Any, variables: dict[str, Any]) -> Any:
     from ansible.template import Templar
 
     return Templar(loader=loader, variables=variables).template(value)
+
+
+def render_sample(loader: Any) -> None:
+    text = "{{ sample | default(1) | int }} {{ sample is string }}"
+    if HAS_DATA_TAGS:
+        from ansible.template import trust_as_template
+
+        text = trust_as_template(text)
+    template(text, loader, {"sample": 1})
+
+
+def compile_mode() -> object:
+    """What affects how a template compiles, beyond its environment."""
+    if not HAS_DATA_TAGS:
+        return None
+    context = _jinja._TemplateCompileContext.current(optional=True)
+    return context and context.escape_backslashes, _jinja._TemplateConfig.allow_embedded_templates
+
+
+def cache_interposer() -> Any:
+    """The class that encodes facts for a persistent cache, if the release has one."""
+    return getattr(_module("ansible._internal._plugins._cache"), "PluginInterposer", None)
 
 
 def read_facts(cache: Any, host_name: str) -> dict[str, Any] | None:

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Iterable
 from typing import Any
 
-from ansible_myelin._ansible import execution, lanes, recipes, speed, support
+from ansible_myelin._ansible import execution, lanes, recipes, support
 from ansible_myelin._ansible.runner import JobRunner
 from ansible_myelin._ansible.session import Session
 from ansible_myelin._pool.jobs import Job, Verdict
@@ -86,7 +86,8 @@ class JobHandle(Job):
         """Note the job's end, and name the plugins that kept it out of the persistent lane."""
         self.is_running = False
         lanes.learn(self.arguments, verdict)
-        speed.learn(verdict.lessons, self._session.publisher)
+        for key, lesson in verdict.lessons:
+            self._session.publisher.share_lesson(key, lesson)
         self.recipe = None
         self.arguments = {}
         return {name.partition(":")[2] for name in (*verdict.unvetted, *self._session.publisher.unvetted)}

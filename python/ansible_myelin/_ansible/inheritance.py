@@ -9,6 +9,7 @@ from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.utils.display import Display
 
 from ansible_myelin import _native
+from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool.residue import Surroundings
 
 
@@ -90,10 +91,10 @@ class Inheritance:
         if task._uuid not in self._tasks_seen:
             is_first = not self._tasks_seen
             self._tasks_seen.add(task._uuid)
-            everyone = (*self._hosts.values(), *self._groups.values())
-            if not is_first and not (
-                all(map(_Variables.unchanged, everyone)) and self._plugin_files == _plugin_files()
-            ):
+            if not is_first and self._plugin_files != _plugin_files():
+                events.plugins_changed()
+                return False
+            if not all(map(_Variables.unchanged, (*self._hosts.values(), *self._groups.values()))):
                 return False
         own = self._hosts.get(host.name)
         return (

@@ -161,12 +161,15 @@ class Unpacker:
         self._objects: dict[int, Any] = {}
         self._values: dict[Place, Any] = {}
         self._unfilled: dict[int, None] = {}
+        # Things worked out from objects, which go when any object changes.
+        self.derived: dict[Any, Any] = {}
 
     def note(self, number: int, kind: type, place: Place) -> None:
         with self._lock:
             self._places[number] = kind, place
             if number in self._objects:
                 self._unfilled[number] = None
+                self.derived = {}
 
     def objects(self, numbers: tuple[int, ...]) -> list[Any]:
         with self._lock:

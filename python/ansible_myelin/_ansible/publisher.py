@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 from ansible import constants
 from ansible.plugins.loader import vars_loader
 
-from ansible_myelin._ansible import features, file_caches, host_state, recipes, speed, vetting
+from ansible_myelin._ansible import features, file_caches, host_state, recipes, vetting
 from ansible_myelin._ansible.inheritance import Inheritance
 from ansible_myelin._ansible.parcels import Packer
+from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool.journal import Journal, Place
 
 _log = logging.getLogger(__name__)
 
 INVENTORY = "inventory"
+LESSON = "lesson"
 LOCALHOST = "localhost"
 SECRETS = "secrets"
 # What a worker needs to follow one inventory edit, which looks at every host.
@@ -47,11 +49,13 @@ class _Generation:
         self._manager, self._inventory = manager, inventory
         for name in hosts:
             # The first task would read these anyway. Read now, they are inherited.
-            speed.warm_host(features.read_facts(manager._fact_cache, name))
+            features.read_facts(manager._fact_cache, name)
+        events.before_forking(manager, hosts)
         self.journal = Journal()
         self.packer = Packer(self.journal, inherited_objects(manager), inventory)
         self.inheritance = Inheritance(manager, inventory, loader)
         self.jobs = 0
+        self.lessons: set[bytes] = set()
         self.changed_hosts: dict[tuple[str, str], dict[str, None]] = {}
         self._caches = {name: getattr(holder, name) for name, holder in file_caches.locate(loader).items()}
         self._cached = {name: set(cache) for name, cache in self._caches.items()}
@@ -143,11 +147,13 @@ class Publisher:
         self.invalidate()
         recipes.recent.clear()
 
-    def announce(self, *entry: Any) -> None:
-        """Add an entry whose last part is bytes, which go into the journal's file."""
-        if self._generation:
+    def share_lesson(self, key: bytes, lesson: bytes) -> None:
+        """Pass on what one worker worked out: to the others, and through this process to later ones."""
+        if self._generation and key not in self._generation.lessons:
+            self._generation.lessons.add(key)
+            events.lesson(key, lesson)
             with contextlib.suppress(OSError):
-                self.journal.entries.append((*entry[:-1], self.journal.store(entry[-1])))
+                self.journal.entries.append((LESSON, key, self.journal.store(lesson)))
 
     def note_host(self, store: str, host_name: str, names: Iterable[str]) -> None:
         if self._generation:

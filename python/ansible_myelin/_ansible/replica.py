@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ansible_myelin._ansible import features, file_caches, host_state, parcels, publisher, speed
+from ansible_myelin._ansible import features, file_caches, host_state, parcels, publisher
+from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool.journal import Entry, Journal
 
 
@@ -49,8 +50,8 @@ class Replica:
                 self._localhost = self._inventory.get_host(details[0])
             elif topic == publisher.SECRETS:
                 features.register_secrets(details[0])
-            else:
-                speed.hear(topic, *details[:-1], self._journal.fetch(details[-1]))
+            elif topic == publisher.LESSON:
+                events.lesson(details[0], self._journal.fetch(details[1]))
         self._position += len(entries)
 
     def tidy(self) -> None:

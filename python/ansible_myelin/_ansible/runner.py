@@ -89,7 +89,11 @@ class JobRunner:
 
     def _assemble(self, job: Description, scope: Scope, watch: _native.Watch) -> execution.StandIn:
         unpacker = self._replica.unpacker
+        derived = unpacker.derived
         shared_task, shared_play, shared_context = unpacker.objects(job.parcels)
+        if job.parcels not in derived:
+            derived[job.parcels] = clones.flattened(shared_task)
+        shared_task = derived[job.parcels]
         task, play = clones.of_task(shared_task), clones.shallow(shared_play)
         while shared_task is not None:
             watch.add_values(vars(shared_task), _NOTHING, self._snapshots)

@@ -47,6 +47,8 @@ _TEMPLATE_TYPES = frozenset({"filter", "test", "lookup"})
 _HARMLESS_ACTIONS = frozenset({"assert", "debug", "fail", "set_fact", "template", "include_vars", "set_stats"})
 _LOOKUPS_WITH_EFFECTS = frozenset({"lines", "password", "pipe", "url"})
 
+_GUESTS = "guest plugins"
+
 _trusted: tuple[str, ...] = ()
 # Told of each plugin that is not thread-safe, when the controller itself loads one: its type and its standing.
 on_controller_load: Callable[[str, Standing], None] = lambda kind, standing: None  # noqa: E731
@@ -90,15 +92,21 @@ def note(kind: str, plugin: Any) -> None:
     if found is not Standing.THREAD_SAFE:
         if scope.lane is Lane.THREAD:
             scope.hand_back(Lane.PERSISTENT if found is Standing.TRUSTED else Lane.FORK)
+        if not has_guests(scope):
+            scope.own[_GUESTS] = True
+            # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
+            scope.at_end.append(random.seed)
         if found is Standing.UNVETTED:
             scope.unvetted.add(f"{kind}:{name_of(plugin)}")
             scope.taint()
-        elif random.seed not in scope.at_end:
-            # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
-            scope.at_end.append(random.seed)
     if kind == "lookup" and name_of(plugin).rpartition(".")[2] in _LOOKUPS_WITH_EFFECTS:
         scope.note_effect()
         scope.waited = True
+
+
+def has_guests(scope: scopes.Scope | None) -> bool:
+    """Whether the job has used a plugin that is neither built in nor on the shipped list."""
+    return scope is not None and _GUESTS in scope.own
 
 
 def is_used_by_templates(kind: str) -> bool:

@@ -1,17 +1,32 @@
-from typing import Any
+"""Work that Ansible repeats for every job, done once.
+
+Each module is one optimisation that can be deleted on its own. It says what makes its cache stale, lists its
+`SEAMS`, and is left out where one of them does not hold.
+"""
+
+import logging
+
+from ansible_myelin import _seams
+from ansible_myelin._ansible.speed import (
+    events,
+    facts,
+    fields,
+    host_lists,
+    options,
+    plugin_lookup,
+    tags,
+    templates,
+    vars_files,
+    warmth,
+)
+
+_UNITS = (fields, templates, plugin_lookup, options, facts, tags, host_lists, vars_files, warmth)
 
 
 def install() -> None:
-    pass
-
-
-def learn(lessons: Any, publisher: Any) -> None:
-    pass
-
-
-def hear(*a: Any) -> None:
-    pass
-
-
-def warm_host(facts: Any) -> None:
-    pass
+    events.install()
+    for unit in _UNITS:
+        if broken := _seams.first_broken(unit.SEAMS):
+            logging.getLogger(__name__).debug("%s is off: %s", unit.__name__, broken)
+        else:
+            unit.install()

@@ -1,0 +1,165 @@
+"""Copying, validating and serialising a task's fifty keywords in bulk, when nearly all are plain values.
+
+Upstream's own methods still run, over the few keywords that need them. Nothing is cached but each class's layout.
+"""
+
+import copy
+import functools
+from typing import Any
+
+from ansible.playbook import base
+from ansible.playbook.attribute import FieldAttribute
+from ansible.playbook.base import FieldAttributeBase
+from ansible.playbook.block import Block
+
+from ansible_myelin._ansible.speed.events import hits
+from ansible_myelin._wrapping import Function, around
+
+SEAMS = (
+    "ansible.playbook.base:Sentinel",
+    "ansible.playbook.base:FieldAttributeBase._fattributes",
+    "ansible.playbook.base:FieldAttributeBase.copy",
+    "ansible.playbook.base:FieldAttributeBase.post_validate(templar)",
+    "ansible.playbook.base:FieldAttributeBase.dump_attrs",
+    "ansible.playbook.base:FieldAttributeBase.from_attrs(attrs)",
+)
+
+_UNSET = getattr(base, "Sentinel", None)
+_ATOMS = frozenset({type(None), bool, int, float, str, type})
+_TYPE_FOR = {"bool": bool, "int": int, "float": float}
+
+
+class _Some(dict[str, Any]):
+    """The keywords to iterate over. Any other can still be looked up."""
+
+    __slots__ = ("every",)
+    every: dict[str, Any]
+
+    def __missing__(self, name: str) -> Any:
+        return self.every[name]
+
+
+class _Layout:
+    def __init__(self, kind: Any) -> None:
+        self.every: dict[str, Any] = kind.fattributes
+        # Each keyword, and where an object keeps its value.
+        self.slots = {name: f"_{field.name}" for name, field in self.every.items()}
+        self.stored = frozenset(f"_{name}" for name in self.every)
+        self.plain = {name: self.slots[name] for name, field in self.every.items() if field.isa != "class"}
+        self.settable = {name: slot for name, slot in self.plain.items() if not self.every[name].alias}
+        self.is_custom = any(name.startswith("_get_attr_") for name in dir(kind))
+        self.inherits = hasattr(kind, "_get_parent_attribute")
+        self.checks = [
+            (name, self.slots[name], field, field.isa, hasattr(kind, f"_post_validate_{name}") and name != "name")
+            for name, field in self.every.items()
+            if not issubclass(kind, Block) or field.always_post_validate or field.static or field.required
+        ]
+
+    def only(self, names: list[str]) -> _Some:
+        some = _Some({name: self.every[name] for name in names})
+        some.every = self.every
+        return some
+
+
+_layout = functools.cache(_Layout)
+
+
+def _view(original: Any, fields: dict[str, Any]) -> Any:
+    """A twin that upstream's methods see only `fields` of. The original may be shared, and is left alone."""
+    twin = object.__new__(type(original))
+    twin.__dict__ = {**original.__dict__, "fattributes": fields}
+    return twin
+
+
+def _copy(upstream: Function, original: Any) -> Any:
+    twin = upstream(_view(original, {}))
+    stored, state = _layout(type(original)).stored, twin.__dict__
+    for slot in stored.intersection(state):
+        state[slot] = _UNSET
+    for slot, value in original.__dict__.items():
+        if slot in stored:
+            kind = type(value)
+            if kind in _ATOMS or isinstance(value, str):
+                state[slot] = value
+            else:
+                state[slot] = value.copy() if kind is list or kind is dict else copy.copy(value)
+    return twin
+
+
+def _unsettled(thing: Any, layout: _Layout) -> list[str]:
+    """The keywords that validation could change or reject."""
+    state = thing.__dict__
+    inherits = layout.inherits and not (state.get("_squashed") or state.get("_finalized"))
+    names = []
+    for name, slot, field, isa, has_own_rule in layout.checks:
+        value = state.get(slot, _UNSET)
+        if inherits and isinstance(field, FieldAttribute) and (value is _UNSET or field.extend):
+            names.append(name)
+            continue
+        if value is _UNSET:
+            value = field.default
+        if value is None:
+            settled = not field.required
+        elif has_own_rule:
+            settled = False
+        elif isa == "string":
+            settled = isinstance(value, str) and "{" not in value and not value.startswith(("#jinja2", "__omit_"))
+        else:
+            settled = type(value) is _TYPE_FOR.get(isa) or (isa == "list" and type(value) is list and not value)
+        if not settled:
+            names.append(name)
+    return names
+
+
+def _post_validate(upstream: Function, thing: Any, templar: Any) -> None:
+    layout = _layout(type(thing))
+    if layout.is_custom or "fattributes" in thing.__dict__:
+        upstream(thing, templar)
+        return
+    hits["fields"] += 1
+    thing.fattributes = layout.only(_unsettled(thing, layout))
+    try:
+        upstream(thing, templar)
+    finally:
+        del thing.fattributes
+
+
+def _dump(upstream: Function, thing: Any) -> Any:
+    layout, state = _layout(type(thing)), thing.__dict__
+    if layout.is_custom or not (state.get("_squashed") or state.get("_finalized")):
+        return upstream(thing)
+    values = {name: state.get(slot, _UNSET) for name, slot in layout.slots.items()}
+    rest = [name for name, value in values.items() if value is _UNSET or name not in layout.plain]
+    thing.fattributes = layout.only(rest)
+    try:
+        values.update(upstream(thing))
+    finally:
+        del thing.fattributes
+    return values
+
+
+def _load(upstream: Function, thing: Any, attrs: dict[str, Any]) -> None:
+    settable = _layout(type(thing)).settable
+    thing.__dict__.update({settable[name]: value for name, value in attrs.items() if name in settable})
+    upstream(thing, {name: value for name, value in attrs.items() if name not in settable})
+
+
+def _pin_layouts(kind: Any) -> None:
+    """`fattributes` is worked out anew, through three calls, at each of its hundreds of uses in a job."""
+    for subclass in kind.__subclasses__():
+        _pin_layouts(subclass)
+    kind.fattributes = kind._fattributes()
+
+
+def install() -> None:
+    computed = vars(FieldAttributeBase)["fattributes"]
+    _pin_layouts(FieldAttributeBase)
+
+    def compute_for_new_class(kind: Any, **_: Any) -> None:
+        kind.fattributes = computed
+
+    FieldAttributeBase.__init_subclass__ = classmethod(compute_for_new_class)
+    around(FieldAttributeBase, "copy")(_copy)
+    around(FieldAttributeBase, "post_validate")(_post_validate)
+    around(FieldAttributeBase, "dump_attrs")(_dump)
+    around(FieldAttributeBase, "from_attrs")(_load)
