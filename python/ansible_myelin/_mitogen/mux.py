@@ -23,7 +23,7 @@ from ansible_myelin._mitogen import services
 from ansible_myelin._mitogen.bridge import Bridge
 from ansible_myelin._mitogen.interpreters import Interpreters
 from ansible_myelin._pool import companions, limits, serving
-from ansible_myelin._pool.worker import describe_exit
+from ansible_myelin._pool.worker import describe_exit, spawn
 
 if TYPE_CHECKING:
     from ansible_myelin._mitogen.model import ClassicWorkerModel
@@ -66,12 +66,7 @@ class MuxProcess(metaclass=_SharedWithMitogen):
         """Fork the mux, and return once it is listening."""
         self._born = time.monotonic(), _native.process_clock()
         try:
-            self.child = _native.Spawner()._spawn(
-                self.worker_main,
-                title=f"myelin mux {self.index}",
-                prepare=self._prepare,
-                leftovers=companions.own_folders(),
-            )
+            self.child = spawn(self.worker_main, f"myelin mux {self.index}", self._prepare)
         except OSError as error:
             cause = error if isinstance(error, ChildProcessError) else limits.cause_of(error)
             raise AnsibleError(f"Myelin cannot start Mitogen's mux: {cause}") from None

@@ -65,6 +65,8 @@ def cause_of(error: OSError) -> str:
         return _descriptor_cause()
     if error.errno == errno.ENOMEM:
         return "a lack of memory"
+    if isinstance(error, ChildProcessError) and "cannot start a thread" not in str(error):
+        return f"processes that keep dying as they start ({error})"
     if error.errno == errno.EAGAIN or isinstance(error, ChildProcessError):
         return f"a limit on processes (ulimit -u, or the cgroup's pids.max): {error.strerror or error}"
     return str(error)

@@ -1,9 +1,10 @@
 """A worker process, as the controller holds it."""
 
+import contextlib
 import functools
 import pickle
 import signal
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ansible_myelin import _native
 from ansible_myelin._pool import companions, serving
@@ -13,6 +14,7 @@ from ansible_myelin._pool.port import Port, Receipt
 
 # About what a fork and a cold first job cost. A worker that is further behind than this is replaced.
 _MOST_EFFORT = 0.03
+_START_ATTEMPTS = 5
 
 
 class Worker:
@@ -44,7 +46,7 @@ class Worker:
                 companions.run_worker(server(first, port, self._position).serve)
 
         body = functools.partial(serving.as_multiprocessing_child, live)
-        return _native.Spawner()._spawn(body, title="myelin worker", leftovers=companions.own_folders())
+        return spawn(body, "myelin worker")
 
     def _note_synced(self) -> None:
         journal = self._journal
@@ -77,6 +79,17 @@ class Worker:
         self.stopping = True
         if not self.jobs:
             self.send(Signal.STOP)
+
+
+def spawn(body: Callable[[], object], title: str, prepare: Callable[[], object] | None = None) -> _native.Child:
+    """A child that dies before it is ready has not begun `body`, so another can take its place."""
+    start = functools.partial(
+        _native.Spawner()._spawn, body, title=title, prepare=prepare, leftovers=companions.own_folders()
+    )
+    for _ in range(_START_ATTEMPTS - 1):
+        with contextlib.suppress(ChildProcessError):
+            return start()
+    return start()
 
 
 def kill_all(workers: Iterable[Worker]) -> None:
