@@ -1,0 +1,148 @@
+"""When a resource runs out, the run goes on with less, or says why it cannot. No job is dropped."""
+
+import os
+import pwd
+import resource
+import shutil
+import subprocess
+
+import pytest
+
+from tests.reliability.tools import (
+    WAYS,
+    across,
+    limit,
+    linux_only,
+    play,
+    using,
+)
+from tests.support.project import BIN
+
+UNTHREADED = [way for way in WAYS if "threading" not in way]
+READ_ONLY_SHM = 'mount -t tmpfs -o ro none /dev/shm && exec "$@"'
+
+
+def run_unprivileged(project, tmp_path, site, way):
+    """The limit on processes does not bind root, which therefore becomes nobody, still able to read Python."""
+    if os.getuid():
+        return project.playbook(site, **using(way))
+    if not shutil.which("setpriv"):
+        pytest.skip("needs setpriv")
+    user = pwd.getpwnam("nobody")
+    options = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups", "--securebits=+no_setuid_fixup"]
+    options += ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    if subprocess.run(["setpriv", *options, "true"], capture_output=True).returncode:
+        pytest.skip("this root may not pass on its right to read files")
+    hand_over = f'chown -R {user.pw_uid} "$0" && exec setpriv "$@"'
+    command = (tmp_path, *options, BIN / "ansible-playbook", site)
+    return project.run("/bin/sh", "-c", hand_over, *command, **using(way, HOME=project.home))
+
+
+@across("forking-linear", "pool-mitogen_linear")
+def test_too_few_descriptors_mean_fewer_workers_and_one_warning(make_project, way):
+    project = make_project(hosts=40, forks=40)
+    site = play(project, {"debug": {"msg": "{{ lookup('pipe', 'sleep 0.5') }}"}})
+    run = project.playbook(site, preexec_fn=limit(resource.RLIMIT_NOFILE, 96), **using(way)).expect(0)
+    assert run.total("ok") == 40
+    if "threading" not in way:
+        [warning] = run.warnings
+        assert "96 open files (ulimit -n)" in warning
+
+
+@across("pool-linear")
+def test_the_logic_workload_under_a_low_descriptor_limit(make_project, way):
+    project = make_project(hosts=40, forks=40)
+    run = project.playbook("logic.yml", preexec_fn=limit(resource.RLIMIT_NOFILE, 96), **using(way)).expect(0)
+    assert (run.total("ok"), run.total("skipped")) == (640, 200)
+    assert len(run.warnings) == (0 if "threading" in way else 1)
+
+
+@across("pool-mitogen_linear")
+def test_descriptors_above_1024_work(make_project, way):
+    if 0 <= resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 2048:
+        pytest.skip("the hard limit on open files is too low")
+    project = make_project(hosts=2)
+    take = {"name": "Take 1100 descriptors", "debug": {}}
+    # The mux that replaces this one is forked with every low number taken.
+    kill = {"debug": {"msg": "{{ lookup('pipe', 'kill -9 $(cat .ansible-mux.pid)') }}"}, "when": "number == 1"}
+    play(project, take, *([kill] if "mitogen" in way else [])).rename(project.folder / "first.yml")
+    site = play(project, {"name": "Work", "command": "true"})
+    run = project.playbook("first.yml", site, **using(way, MITOGEN_SAVE_PIDS=1)).expect(0)
+    assert sorted(run.results("Work")) == project.hosts
+
+
+@linux_only
+@across("pool-linear", among=UNTHREADED)
+def test_a_failed_fork_means_fewer_workers_and_one_warning(make_project, tmp_path, way):
+    project = make_project(hosts=12, forks=12)
+    wait = {"name": "Room for 9 processes", "consume": {"seconds": 0.5}}
+    run = run_unprivileged(project, tmp_path, play(project, wait), way).expect(0)
+    assert run.total("ok") == 12
+    [warning] = run.warnings
+    assert "ulimit -u" in warning
+
+
+@linux_only
+@across("forking-linear")
+def test_no_worker_at_all_is_an_error(project, tmp_path, way):
+    site = play(project, {"name": "Room for 0 processes", "debug": {}})
+    run = run_unprivileged(project, tmp_path, site, way).expect(1)
+    assert "cannot start any worker" in run.stderr
+    assert "ulimit -u" in " ".join(run.stderr.split())
+    assert "Traceback" not in run.output
+
+
+@linux_only
+@across("threading-linear", among=[way for way in WAYS if "threading" in way])
+def test_a_thread_that_cannot_start_drops_no_job(make_project, tmp_path, way):
+    project = make_project(hosts=12, forks=12)
+    slow = {"name": "Room for 9 processes", "assert": {"that": "range(1000) | product(range(200)) | length > 0"}}
+    run = run_unprivileged(project, tmp_path, play(project, slow), way).expect(0)
+    assert run.total("ok") == 12
+
+
+@across("pool-mitogen_linear")
+def test_a_tmpdir_of_any_length_works(make_project, way):
+    project = make_project(hosts=2)
+    temp = project.temp / ("t" * 120)
+    temp.mkdir()
+    site = play(project, {"ping": {}}, {"group_by": {"key": "late"}})
+    run = project.run("myelin", "playbook", "logic.yml", site, **using(way, TMPDIR=temp)).expect(0)
+    assert run.total("ok") == 36
+    assert list(temp.iterdir()) == []
+
+
+@linux_only
+@across("pool-linear")
+def test_a_read_only_dev_shm_works(make_project, way):
+    isolate = ["--mount", "--propagation=private", *(["--map-root-user"] if os.getuid() else [])]
+    isolate += ["sh", "-c", READ_ONLY_SHM, "sh"]
+    unshare = shutil.which("unshare")
+    if not unshare or subprocess.run([unshare, *isolate, "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    project = make_project(hosts=2)
+    site = play(project, {"command": "test ! -w /dev/shm"})
+    run = project.run(unshare, *isolate, BIN / "myelin", "playbook", "logic.yml", site, **using(way)).expect(0)
+    assert run.total("ok") == 34
+
+
+@linux_only
+@across("forking-linear", "threading-mitogen_linear")
+def test_no_command_inherits_a_descriptor(make_project, way):
+    project = make_project(hosts=2)
+    listing = "ls -l /proc/self/fd/"
+    site = play(
+        project,
+        {"name": "Raw", "raw": listing},
+        {"name": "Module", "command": listing},
+        # Python closes descriptors for the commands that it starts, unless they go through os.system.
+        {"name": "System", "consume": {"system": listing + " > {{ scratch }}/{{ inventory_hostname }}"}},
+    )
+    run = project.playbook(site, **using(way)).expect(0)
+    listings = [result["stdout"] for task in ("Raw", "Module") for result in run.results(task).values()]
+    listings += [(project.scratch / host).read_text() for host in project.hosts]
+    assert len(listings) == 6
+    for text in listings:
+        links = [line.split(" -> ") for line in text.splitlines() if " -> " in line]
+        assert [target for name, target in links if int(name.split()[-1]) > 2 and not target.endswith("/fd")] == []
+        assert len(links) >= 3
