@@ -60,7 +60,6 @@ class Inheritance:
         self._surroundings = Surroundings()
         self._settings = _native.Snapshot((vars(constants), manager._extra_vars, manager._options_vars))
         self._plugin_files = _plugin_files()
-        self._tasks_seen: set[str] = set()
         self._hosts = {name: _Variables(host) for name, host in inventory.hosts.items()}
         self._groups = {name: _Variables(group) for name, group in inventory.groups.items()}
         self._marks = self._take_marks()
@@ -86,16 +85,13 @@ class Inheritance:
         if len(self._groups) != len(self._inventory.groups):
             self._groups = {name: _Variables(group) for name, group in self._inventory.groups.items()} | self._groups
 
-    def holds_for(self, host: Any, task: Any) -> bool:
-        """What grows with the fleet, or needs the disk, is checked once for each task."""
-        if task._uuid not in self._tasks_seen:
-            is_first = not self._tasks_seen
-            self._tasks_seen.add(task._uuid)
-            if not is_first and self._plugin_files != _plugin_files():
-                events.plugins_changed()
-                return False
-            if not all(map(_Variables.unchanged, (*self._hosts.values(), *self._groups.values()))):
-                return False
+    def holds_everywhere(self) -> bool:
+        if self._plugin_files != _plugin_files():
+            events.plugins_changed()
+            return False
+        return all(map(_Variables.unchanged, (*self._hosts.values(), *self._groups.values())))
+
+    def holds_for(self, host: Any) -> bool:
         own = self._hosts.get(host.name)
         return (
             self.marks_hold()

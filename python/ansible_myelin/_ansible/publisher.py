@@ -24,6 +24,8 @@ LOCALHOST = "localhost"
 SECRETS = "secrets"
 # What a worker needs to follow one inventory edit, which looks at every host.
 _EFFORT_PER_HOST = 4e-6
+# The gathered facts of about ten hosts. Past this, forking anew is quicker than every worker reading them.
+_MOST_FACT_BYTES = 100_000
 
 
 class Description(NamedTuple):
@@ -55,6 +57,8 @@ class _Generation:
         self.packer = Packer(self.journal, inherited_objects(manager), inventory)
         self.inheritance = Inheritance(manager, inventory, loader)
         self.jobs = 0
+        self._fact_bytes = 0
+        self._tasks: set[str] = set()
         self.lessons: set[bytes] = set()
         self.changed_hosts: dict[tuple[str, str], dict[str, None]] = {}
         self._caches = {name: getattr(holder, name) for name, holder in file_caches.locate(loader).items()}
@@ -67,6 +71,14 @@ class _Generation:
         self.journal.close()
         if self._secrets:
             self._secrets.unregister()
+
+    def suits(self, host: Any, task: Any) -> bool:
+        """What grows with the fleet, or needs the disk, is looked at once for each task."""
+        if task._uuid not in self._tasks:
+            self._tasks.add(task._uuid)
+            if self._fact_bytes > _MOST_FACT_BYTES or not self.inheritance.holds_everywhere():
+                return False
+        return not self.journal.is_full and self.inheritance.holds_for(host)
 
     def describe(self, arguments: dict[str, Any], recipe: recipes.Recipe, *, with_tape: bool) -> bytes:
         self._send_hosts()
@@ -88,6 +100,7 @@ class _Generation:
             self.journal.store(self.packer.dumps(recipe.tape)) if with_tape else None,
         )
         self.jobs += 1
+        self._tasks.add(recipe.task._uuid)
         return pickle.dumps(tuple(description), 5)
 
     def _send_hosts(self) -> None:
@@ -96,6 +109,7 @@ class _Generation:
         for (store, host_name), names in self.changed_hosts.items():
             if store == host_state.FACTS:
                 place = self.journal.store(self.packer.dumps(features.read_facts(self._manager._fact_cache, host_name)))
+                self._fact_bytes += place[1]
             else:
                 current = getattr(self._manager, store)[host_name]
                 values = {name: current[name] for name in names}
@@ -187,7 +201,7 @@ class Publisher:
             return None
         try:
             generation = self._generation
-            if generation and (generation.journal.is_full or not generation.inheritance.holds_for(host, task)):
+            if generation and not generation.suits(host, task):
                 _log.debug("the controller has changed, so its workers will be replaced")
                 self.invalidate()
                 if generation.jobs == 1:

@@ -61,7 +61,7 @@ def _warm(variable_manager: Any, host_names: list[str]) -> None:
         _answers.clear()
     for name in host_names[:_MOST_HOSTS]:
         facts = features.read_facts(variable_manager._fact_cache, name)
-        if not facts or name in _answers:
+        if not facts:
             continue
         token = events.variables_for.set(name)
         try:
@@ -69,7 +69,9 @@ def _warm(variable_manager: Any, host_names: list[str]) -> None:
                 facts = manager.wrap_var(facts)
             manager.namespace_facts(facts)
             if constants.INJECT_FACTS_AS_VARS:
-                getattr(manager, _STEPS[-1], manager.clean_facts)(facts)
+                cleaned = getattr(manager, _STEPS[-1], manager.clean_facts)(facts)
+                if not features.HAS_DATA_TAGS:
+                    manager.wrap_var(cleaned)
         finally:
             events.variables_for.reset(token)
 

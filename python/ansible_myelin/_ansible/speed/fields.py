@@ -5,10 +5,11 @@ Upstream's own methods still run, over the few keywords that need them. Nothing 
 
 import copy
 import functools
+import importlib
 from typing import Any
 
 from ansible.playbook import base
-from ansible.playbook.attribute import FieldAttribute
+from ansible.playbook.attribute import Attribute, FieldAttribute
 from ansible.playbook.base import FieldAttributeBase
 from ansible.playbook.block import Block
 
@@ -62,6 +63,8 @@ class _Layout:
 
 
 _layout = functools.cache(_Layout)
+# For each of upstream's classes: whether its objects never inherit, and where they keep each keyword.
+_direct_slots: dict[type, tuple[bool, dict[str, str]]] = {}
 
 
 def _view(original: Any, fields: dict[str, Any]) -> Any:
@@ -144,14 +147,36 @@ def _load(upstream: Function, thing: Any, attrs: dict[str, Any]) -> None:
     upstream(thing, {name: value for name, value in attrs.items() if name not in settable})
 
 
+def _reading_directly(upstream: Function) -> Function:
+    """A keyword of an object with nothing left to inherit is just what the object holds."""
+
+    def read(field: Any, thing: Any, kind: Any = None) -> Any:
+        if thing is not None and (direct := _direct_slots.get(kind)) is not None:
+            state = thing.__dict__
+            if direct[0] or type(field) is not FieldAttribute or state.get("_squashed"):
+                value = state.get(direct[1][field.name], _UNSET)
+                if value is not _UNSET:
+                    return value
+                if not callable(field.default):
+                    return field.default
+        return upstream(field, thing, kind)
+
+    return read
+
+
 def _pin_layouts(kind: Any) -> None:
     """`fattributes` is worked out anew, through three calls, at each of its hundreds of uses in a job."""
     for subclass in kind.__subclasses__():
         _pin_layouts(subclass)
     kind.fattributes = kind._fattributes()
+    if not (layout := _layout(kind)).is_custom:
+        _direct_slots[kind] = not layout.inherits, layout.slots
 
 
 def install() -> None:
+    # Classes that exist now get the quickest paths, so load those that strategies use.
+    for module in ("handler_task_include", "play_context", "role_include"):
+        importlib.import_module(f"ansible.playbook.{module}")
     computed = vars(FieldAttributeBase)["fattributes"]
     _pin_layouts(FieldAttributeBase)
 
@@ -159,6 +184,8 @@ def install() -> None:
         kind.fattributes = computed
 
     FieldAttributeBase.__init_subclass__ = classmethod(compute_for_new_class)
+    for descriptor in (Attribute, FieldAttribute):
+        descriptor.__get__ = _reading_directly(descriptor.__get__)
     around(FieldAttributeBase, "copy")(_copy)
     around(FieldAttributeBase, "post_validate")(_post_validate)
     around(FieldAttributeBase, "dump_attrs")(_dump)

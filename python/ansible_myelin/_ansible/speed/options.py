@@ -61,9 +61,15 @@ def _resolve(
 ) -> Any:
     scope = scopes.current()
     option = None
-    if scope and not (vetting.has_guests(scope) or direct or cfile or any(later.values())) and manager is constants.config:
+    if (
+        scope
+        and not (vetting.has_guests(scope) or direct or cfile or any(later.values()))
+        and manager is constants.config
+    ):
         option = _options.get((plugin_type, plugin_name, config))
-        if option is None and (definition := manager.get_configuration_definitions(plugin_type, plugin_name).get(config)):
+        if option is None and (
+            definition := manager.get_configuration_definitions(plugin_type, plugin_name).get(config)
+        ):
             option = _options[plugin_type, plugin_name, config] = _Option(config, definition)
     if option is None or not option.is_steady or option.is_set_by(keys, variables):
         return resolve(manager, config, cfile, plugin_type, plugin_name, keys, variables, direct, **later)

@@ -19,6 +19,7 @@ from ansible_myelin._wrapping import Function, around
 SEAMS = (
     "ansible.plugins.loader:PluginLoader.find_plugin_with_context(name, collection_list)",
     "ansible.plugins.loader:PluginLoadContext.redirect",
+    "ansible.plugins.loader:PluginLoader._load_config_defs(name, module, path)",
     "ansible.plugins.loader:glob.glob",
 )
 
@@ -70,6 +71,13 @@ def _find_for_jinja(find: Function, loader: Any, name: str, *args: Any, **kwargs
     return result
 
 
+def _load_options(load: Function, loader: Any, name: str, module: Any, path: str) -> None:
+    """A plugin that has no options gets its documentation parsed at every use."""
+    if (loader.subdir, name, path) not in _found:
+        load(loader, name, module, path)
+        _found[loader.subdir, name, path] = None
+
+
 class _Listings:
     """Stands in for `glob`. Cleaning a host's facts lists every folder of connection plugins."""
 
@@ -89,4 +97,5 @@ def install() -> None:
     events.next_task.append(_found.clear)
     around(loaders.PluginLoader, "find_plugin_with_context")(_find)
     around(loaders.Jinja2Loader, "get_with_context")(_find_for_jinja)
+    around(loaders.PluginLoader, "_load_config_defs")(_load_options)
     loaders.glob = _Listings()

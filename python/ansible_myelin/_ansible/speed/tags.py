@@ -3,7 +3,9 @@
 A tagged copy is stale when it no longer equals its original.
 """
 
+import dataclasses
 import functools
+import operator
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
@@ -11,32 +13,51 @@ from ansible.vars import manager
 
 from ansible_myelin._ansible.speed.events import hits
 
-SEAMS = ("ansible._internal._datatag._tags:Origin", "ansible._internal._datatag._tags:TrustedAsTemplate")
+SEAMS = (
+    "ansible._internal._datatag._tags:Origin",
+    "ansible.module_utils._internal._datatag._tags:Deprecated",
+    "ansible.module_utils._internal._datatag:AnsibleTaggedObject._instance_factory(value, tags_mapping)",
+)
 
 _MOST_ITEMS = 500_000
 _COST_OF_ENTRY = 20
 
 
-class _RememberingTag:
+class _QuickTag:
+    """Every untagged value of one type gets the same table of tags, so the first one's is used again."""
+
     def __init__(self, tag: Any) -> None:
         self._tag = tag
-        self._copies: dict[int, tuple[Any, Any]] = {}
-        self._size = 0
+        self._examples: dict[type, tuple[Any, Any]] = {}
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._tag, name)
 
     def tag(self, value: Any) -> Any:
-        if value is None or value is True or value is False:
-            return value
+        if example := self._examples.get(type(value)):
+            return example[0](value, example[1])
+        tagged = self._tag.tag(value)
+        if type(value) in (str, int, list, dict):
+            self._examples[type(value)] = type(tagged)._instance_factory, tagged._ansible_tags_mapping
+        return tagged
+
+
+class _RememberingTag(_QuickTag):
+    def __init__(self, tag: Any) -> None:
+        super().__init__(tag)
+        self._copies: dict[int, tuple[Any, Any]] = {}
+        self._size = 0
+
+    def tag(self, value: Any) -> Any:
         known = self._copies.get(id(value))
         if known and (known[1] is value or known[1] == value):
             hits["tags"] += 1
             return known[1]
-        tagged = self._tag.tag(value)
+        tagged = super().tag(value)
         is_container = isinstance(value, dict | list)
-        # An empty one is about to be filled, and `vars` holds itself.
-        if isinstance(value, str | int) or (is_container and value and "vars" not in value):
+        # An empty dict is about to be filled, and `vars` holds itself.
+        is_changing = isinstance(value, dict) and (not value or "playbook_dir" in value)
+        if value is None or isinstance(value, str | int) or (is_container and not is_changing):
             if self._size > _MOST_ITEMS:
                 self._copies, self._size = {}, 0
             self._copies[id(value)] = value, tagged
@@ -45,18 +66,23 @@ class _RememberingTag:
 
 
 @functools.lru_cache(maxsize=4096)
-def _origin(path: str | None, description: str | None, line: int | None, column: int | None) -> Any:
-    from ansible._internal._datatag._tags import Origin
+def _rebuild(kind: type, *values: Any) -> Any:
+    """Tags never change, so equal ones can be one object."""
+    return kind(**{field.name: value for field, value in zip(dataclasses.fields(kind), values, strict=True)})
 
-    return Origin(path=path, description=description, line_num=line, col_num=column)
+
+def _pickle_by_fields(kind: type) -> None:
+    names = [field.name for field in dataclasses.fields(kind)]
+    values_of = operator.attrgetter("__class__", *names) if names else lambda _: (kind,)
+    ForkingPickler.register(kind, lambda tag: (_rebuild, values_of(tag)))
 
 
 def install() -> None:
-    import dataclasses
+    from ansible._internal._datatag._tags import Origin, TrustedAsTemplate
+    from ansible.module_utils._internal._datatag._tags import Deprecated
 
-    from ansible._internal._datatag._tags import Origin
-
-    if hasattr(manager, "_DEPRECATE_VARS"):
-        manager._DEPRECATE_VARS = _RememberingTag(manager._DEPRECATE_VARS)
-    if [field.name for field in dataclasses.fields(Origin)] == ["path", "description", "line_num", "col_num"]:
-        ForkingPickler.register(Origin, lambda tag: (_origin, (tag.path, tag.description, tag.line_num, tag.col_num)))
+    for name, kind in (("_DEPRECATE_VARS", _RememberingTag), ("_DEPRECATE_TOP_LEVEL_FACT_TAG", _QuickTag)):
+        if hasattr(manager, name):
+            setattr(manager, name, kind(getattr(manager, name)))
+    for tag in (Origin, TrustedAsTemplate, Deprecated):
+        _pickle_by_fields(tag)
