@@ -57,14 +57,14 @@ def _boolean(text: str) -> bool:
 def _names(text: str) -> tuple[str, ...]:
     if text.startswith("[") and text.endswith("]"):
         text = text[1:-1]
-    return tuple(name for part in re.split(r"[,\s]+", text) if (name := _unquoted(part)))
+    return tuple(re.findall(r"""[^,\s'"]+""", text))
 
 
 def _seconds(text: str) -> float:
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*([smh]?)", text.lower())
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(|s|secs?|seconds?|m|mins?|minutes?|h|hours?)", text.lower())
     if match and math.isfinite(number := float(match[1])):
-        return number * {"m": 60, "h": 3600}.get(match[2], 1)
-    if text.lower() in _FALSE:
+        return number * {"m": 60, "h": 3600}.get(match[2][:1], 1)
+    if text.lower() in (*_FALSE, "never"):
         return 0.0
     raise ValueError("Use a number of seconds, such as 30, or 0 for never.")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 FORMAT_VERSION = 1
 _END = b"\n]\n"
+_MOST_TRACKS = 4096
 
 
 class Trace:
@@ -16,26 +17,24 @@ class Trace:
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NONBLOCK, 0o666)
         self._origin = time.monotonic()
         self._offset = 0
-        self._named: dict[tuple[int, int], None] = {}
+        # Where the last span of each track ends, with the track used longest ago first.
+        self._ends: dict[tuple[int, int], int] = {}
         header = {"name": "myelin controller", "format_version": FORMAT_VERSION}
         self._write({"ph": "M", "name": "process_name", "pid": os.getpid(), "args": header})
 
     def add_job(self, *, host: str, task: str, lane: str, pid: int, track: int, started: float) -> None:
-        self._name_track(pid, track)
+        if (pid, track) not in self._ends:
+            self._write({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": "myelin worker"}})
         start, end = (round((moment - self._origin) * 1e6) for moment in (started, time.monotonic()))
+        # A worker can get its next job before the last one is recorded, and viewers drop spans that overlap.
+        start = max(start, self._ends.pop((pid, track), 0))
+        self._ends[pid, track] = end
+        if len(self._ends) > _MOST_TRACKS:
+            del self._ends[next(iter(self._ends))]
         details = {"host": host, "task": task, "lane": lane}
         self._write(
             {"ph": "X", "name": task, "pid": pid, "tid": track, "ts": start, "dur": end - start, "args": details}
         )
-
-    def _name_track(self, pid: int, track: int) -> None:
-        if (pid, track) in self._named:
-            return
-        # Naming a track twice does no harm, so memory can stay bounded.
-        if len(self._named) > 4096:
-            self._named.clear()
-        self._named[pid, track] = None
-        self._write({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": "myelin worker"}})
 
     def _write(self, event: dict[str, Any]) -> None:
         text = (b",\n" if self._offset else b"[\n") + json.dumps(event).encode()

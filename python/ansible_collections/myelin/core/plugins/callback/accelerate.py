@@ -61,6 +61,8 @@ options:
     ini: [{section: myelin, key: stall_notice}]
 """
 
+import os
+import sys
 from typing import Any
 
 from ansible import constants
@@ -69,9 +71,11 @@ from ansible.plugins.callback import CallbackBase
 import ansible_myelin
 
 _NAME = "myelin.core.accelerate"
+# These import callbacks only to describe them. Turning on would replace the last run's trace.
+_DESCRIBERS = ("ansible-config", "ansible-doc")
 
 # Ad hoc commands import an enabled callback but make no instance of it, so the import has to be the switch.
-if _NAME in (constants.CALLBACKS_ENABLED or ()):
+if _NAME in (constants.CALLBACKS_ENABLED or ()) and os.path.basename(sys.argv[0]) not in _DESCRIBERS:
     ansible_myelin.install()
 
 
