@@ -108,7 +108,9 @@ class MuxProcess(metaclass=_SharedWithMitogen):
             mitogen.debug.dump_to_logger(secs=seconds)
 
         bridge = self.broker.defer_sync(lambda: Bridge(self.router))
-        self.pool = mitogen.service.Pool(router=self.router, size=upstream.getenv_int("MITOGEN_POOL_SIZE", 32))
+        # Each thread sleeps on a socket pair. Together they get at most a quarter of the descriptors.
+        threads = upstream.getenv_int("MITOGEN_POOL_SIZE", min(32, limits.descriptor_limit() // 8))
+        self.pool = mitogen.service.Pool(router=self.router, size=threads)
         services.add_to(self.pool, bridge.native, Interpreters(self.router))
         mitogen.core.listen(self.broker, "shutdown", lambda: self.pool.stop(join=False))
         mitogen.core.listen(self.broker, "exit", lambda: os.kill(os.getpid(), signal.SIGTERM))
