@@ -35,12 +35,16 @@ def tasks():
         yield {"name": f"compute {number}", "set_fact": {"large": "{{ 'x' * 50000 * number }}"}}
 
 
+def events_so_far(running):
+    return len(whole_lines(running.folder / "events.jsonl"))
+
+
 def kill_at_random(running, chance):
     """Give the pids that were killed."""
     victims = set()
     for _ in range(chance.randint(2, MOST_KILLS)):
-        finished = len(running.jobs) + chance.randint(0, 5)
-        while running.process.poll() is None and len(running.jobs) < finished:
+        moment = events_so_far(running) + chance.randint(0, 12)
+        while running.process.poll() is None and events_so_far(running) < moment:
             time.sleep(0.005)
         time.sleep(chance.uniform(0, 0.02))
         while running.process.poll() is None:

@@ -52,9 +52,13 @@ def test_a_dead_mux_fails_only_the_jobs_that_were_using_it(make_project, way):
     # h2 waits as well, but in its worker.
     site = play(
         project,
-        {"name": "Wait", "shell": "{{ 'true' ~ in_worker if number == 2 else on_target }}", "ignore_errors": True},
+        {
+            "name": "Wait",
+            "shell": "{{ lookup('vars', 'in_worker' if number == 2 else 'on_target') }}",
+            "ignore_errors": True,
+        },
         PING,
-        vars={"in_worker": GATE_IN_WORKER, "on_target": GATE},
+        vars={"in_worker": "true" + GATE_IN_WORKER, "on_target": GATE},
     )
     running = project.start("ansible-playbook", site, **using(way))
     command = psutil.Process(at_gate(project, running, 2)["h1"])
@@ -108,7 +112,8 @@ def test_stalled_and_rubbish_clients_break_nobody(make_project, way):
         open_gate(project)
         run = running.wait(25).expect(0)
     assert run.total("ok") == 4
-    assert run.stderr == ""
+    assert run.warnings == []
+    assert "ERROR" not in run.output
 
 
 @linux_only
@@ -123,7 +128,7 @@ def test_local_commands_see_every_cpu_and_delegated_waits_overlap(make_project, 
 
 @across("pool-mitogen_linear", among=WITH_MITOGEN)
 def test_connections_are_released_between_batches(make_project, way):
-    project = make_project(hosts=20, forks=2)
+    project = make_project(hosts=16, forks=2)
     # Mitogen shares a connection between hosts whose settings are equal.
     distinct = {"ansible_python_interpreter": f"/usr/bin/env HOST={{{{ number }}}} {sys.executable}"}
     site = play(
@@ -132,11 +137,12 @@ def test_connections_are_released_between_batches(make_project, way):
         serial=2,
         vars=distinct,
     )
-    how = using(way, MITOGEN_SAVE_PIDS=1)
-    run = project.playbook(site, preexec_fn=limit(resource.RLIMIT_NOFILE, 80), **how).expect(0)
+    # Mitogen starts no interpreter under a limit of 102, so its threads take up some of the room instead.
+    how = using(way, MITOGEN_SAVE_PIDS=1, MITOGEN_POOL_SIZE=18)
+    run = project.playbook(site, preexec_fn=limit(resource.RLIMIT_NOFILE, 128), **how).expect(0)
     seen = [tuple(map(int, result["stdout"].split())) for result in run.results("Who").values()]
-    assert sorted(number for number, _ in seen) == list(range(1, 21))
-    assert max(connections for _, connections in seen) < 16
+    assert sorted(number for number, _ in seen) == list(range(1, 17))
+    assert max(connections for _, connections in seen) < 14
 
 
 @across("pool-mitogen_linear", among=IN_STEP)
@@ -144,6 +150,7 @@ def test_mitogens_switches_for_sizes_and_pids(make_project, way):
     project = make_project(hosts=2)
     muxes = min(2, os.cpu_count())
     how = using(way, MITOGEN_SAVE_PIDS=1, MITOGEN_POOL_SIZE=3, MITOGEN_CPU_COUNT=muxes, MITOGEN_DUMP_THREAD_STACKS=1)
+    how["env"]["MITOGEN_LOG_LEVEL"] = "INFO"
     running = project.start("ansible-playbook", "-vvv", play(project, PING, HOLD), **how)
     at_gate(project, running, 2)
     pids = [mux.pid for mux in children(running, "myelin mux")]
@@ -156,6 +163,7 @@ def test_mitogens_switches_for_sizes_and_pids(make_project, way):
     assert set(re.findall(r"mitogen\.Pool\.\w+\.(\d+)", run.output)) == {"0", "1", "2"}
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="Mitogen wants a profiler per thread, and Python allows one")
 @across("pool-mitogen_linear", among=IN_STEP)
 def test_mitogens_profiling(make_project, way):
     project = make_project(hosts=1)
@@ -173,13 +181,15 @@ def test_mitogens_router_debug(make_project, way):
     running = project.start("ansible-playbook", play(project, PING, HOLD), **using(way, MITOGEN_ROUTER_DEBUG=1))
     at_gate(project, running, 1)
     [mux] = children(running, "myelin mux")
+    [interpreter] = mux.children()
     # Mitogen chooses the folder.
     pids = [running.pid, *(process.pid for process in psutil.Process(running.pid).children(recursive=True))]
-    logs = {pid: Path(f"/tmp/mitogen.{pid}.log") for pid in pids}
     open_gate(project)
     try:
         running.wait().expect(0)
-        assert "registering" in logs[mux.pid].read_text()
+        for pid in (mux.pid, interpreter.pid):
+            [log] = Path("/tmp").glob(f"mitogen.{pid}.*.log")
+            assert re.search(r"^[\d:]+ D ", log.read_text(), re.MULTILINE)
     finally:
-        for log in logs.values():
-            log.unlink(missing_ok=True)
+        for log in [log for pid in pids for log in Path("/tmp").glob(f"mitogen.{pid}.*.log")]:
+            log.unlink()

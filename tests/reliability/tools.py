@@ -40,6 +40,8 @@ def using(way, **env):
     """The keywords that make a project run in this way. The test plugins are trusted, so that workers are reused."""
     model, strategy = way.split("-")
     env = {"ANSIBLE_STRATEGY": strategy, "MYELIN_TRUSTED_PLUGINS": "misbehave,consume", **env}
+    # Some releases warn about every strategy that is not their own.
+    env["ANSIBLE_DEPRECATION_WARNINGS"] = False
     return {"model": model, "mitogen": "mitogen" in strategy, "env": env}
 
 
