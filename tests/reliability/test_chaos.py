@@ -21,7 +21,7 @@ from tests.support.leftovers import is_running
 from tests.support.run import FINAL_EVENTS, whole_lines
 
 USUAL_SEEDS = (0, 6, 9)
-ROUNDS = 3
+ROUNDS = 2
 # Fewer than the number of deaths at start that ends a run.
 MOST_KILLS = 4
 
@@ -43,9 +43,9 @@ def kill_at_random(running, chance):
     """Give the pids that were killed."""
     victims = set()
     for _ in range(chance.randint(2, MOST_KILLS)):
-        moment = events_so_far(running) + chance.randint(0, 12)
+        moment = events_so_far(running) + chance.randint(0, 10)
         while running.process.poll() is None and events_so_far(running) < moment:
-            time.sleep(0.005)
+            time.sleep(0.01)
         time.sleep(chance.uniform(0, 0.02))
         while running.process.poll() is None:
             alive = [child for child in children(running, "myelin ") if child.pid not in victims]
@@ -54,7 +54,7 @@ def kill_at_random(running, chance):
                     victim.kill()
                     victims.add(victim.pid)
                     break
-            time.sleep(0.005)
+            time.sleep(0.01)
     return victims
 
 

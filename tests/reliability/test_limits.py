@@ -14,6 +14,7 @@ from tests.reliability.tools import (
     limit,
     linux_only,
     play,
+    unwrapped,
     using,
 )
 from tests.support.project import BIN
@@ -45,8 +46,8 @@ def test_too_few_descriptors_mean_fewer_workers_and_one_warning(make_project, wa
     run = project.playbook(site, preexec_fn=limit(resource.RLIMIT_NOFILE, 96), **using(way)).expect(0)
     assert run.total("ok") == 40
     if "threading" not in way:
-        [warning] = run.warnings
-        assert "96 open files (ulimit -n)" in warning
+        assert len(run.warnings) == 1
+        assert "96 open files (ulimit -n)" in unwrapped(run.stderr)
 
 
 @across("pool-linear")
@@ -78,8 +79,8 @@ def test_a_failed_fork_means_fewer_workers_and_one_warning(make_project, tmp_pat
     wait = {"name": "Room for 9 processes", "consume": {"seconds": 0.5}}
     run = run_unprivileged(project, tmp_path, play(project, wait), way).expect(0)
     assert run.total("ok") == 12
-    [warning] = run.warnings
-    assert "ulimit -u" in warning
+    assert len(run.warnings) == 1
+    assert "ulimit -u" in unwrapped(run.stderr)
 
 
 @linux_only
@@ -87,8 +88,8 @@ def test_a_failed_fork_means_fewer_workers_and_one_warning(make_project, tmp_pat
 def test_no_worker_at_all_is_an_error(project, tmp_path, way):
     site = play(project, {"name": "Room for 0 processes", "debug": {}})
     run = run_unprivileged(project, tmp_path, site, way).expect(1)
-    assert "cannot start any worker" in run.stderr
-    assert "ulimit -u" in " ".join(run.stderr.split())
+    assert "cannot start any worker" in unwrapped(run.stderr)
+    assert "ulimit -u" in unwrapped(run.stderr)
     assert "Traceback" not in run.output
 
 

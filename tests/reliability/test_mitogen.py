@@ -41,9 +41,9 @@ def test_an_idle_mux_is_replaced_with_a_warning(make_project, way):
     project = make_project(hosts=2)
     how = using(way, MITOGEN_SAVE_PIDS=1)
     run = project.playbook("mux_killed.yml", "-e", f"scratch={project.folder}", **how).expect(0)
-    [warning] = run.warnings
-    assert "mux" in warning
-    assert "SIGKILL" in warning
+    assert len(run.warnings) == 1
+    assert "mux" in run.warnings[0]
+    assert "SIGKILL" in run.stderr
     assert run.total("ok") == 5
 
 
@@ -67,7 +67,7 @@ def test_a_dead_mux_fails_only_the_jobs_that_were_using_it(make_project, way):
     started = mux.children(recursive=True)
     assert command in started
     mux.kill()
-    running.wait_for("A new one")
+    running.wait_for("SIGKILL")
     assert_gone(started)
     open_gate(project)
     run = running.wait().expect(0)

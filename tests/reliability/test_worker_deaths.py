@@ -19,6 +19,7 @@ from tests.reliability.tools import (
     limit,
     open_gate,
     play,
+    unwrapped,
     using,
     usual_lane,
 )
@@ -127,7 +128,7 @@ def test_a_process_with_many_threads_fails_just_its_own_jobs(make_project, way):
 @across("pool-linear")
 def test_workers_that_keep_dying_at_start_end_the_run(project, way):
     run = project.playbook(play(project, {"name": "Next 1000 children die", "debug": {}}), **using(way)).expect(1)
-    assert "keep dying as they start" in " ".join(run.stderr.split())
+    assert "keep dying as they start" in unwrapped(run.stderr)
     assert "ulimit" not in run.output
     assert "Traceback" not in run.output
 

@@ -86,6 +86,11 @@ def assert_gone(processes, seconds=2):
     assert [name for pid, name in names.items() if is_running(pid)] == []
 
 
+def unwrapped(text):
+    """Older releases break a warning or an error into lines."""
+    return " ".join(text.split())
+
+
 def failures(run):
     """{(host, task): message}"""
     failed = (e for e in run.events if e["event"] in ("runner_on_failed", "runner_on_unreachable"))

@@ -33,6 +33,10 @@ def leave_process_group() -> None:
         os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NOCTTY))
     except OSError:
         os.setpgid(0, 0)
+    else:
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+            # A hang-up reaches the whole group. It ends the controller, and the lifeline must be here to clean up.
+            signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def run_once(job: Job, port: Port) -> None:
