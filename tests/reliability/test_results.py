@@ -59,6 +59,14 @@ def test_a_result_over_the_limit_fails_and_names_it(make_project, way):
 
 
 @across("pool-linear")
+def test_a_result_over_a_lowered_limit_fails_and_names_it(make_project, way):
+    project = make_project(hosts=1)
+    site = play(project, {"name": "Limit results to 500000", "consume": {"give": 1}})
+    run = project.playbook(site, **using(way)).expect(2)
+    assert "limit is 500,000" in " ".join(run.output.split())
+
+
+@across("pool-linear")
 def test_a_flood_of_output_slows_its_writer_and_does_not_grow_the_controller(make_project, way):
     project = make_project(hosts=1)
     flood = {"consume": {"flood": 300, "system": GATE}}

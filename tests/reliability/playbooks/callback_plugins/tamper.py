@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import sys
 
 from ansible.plugins.callback import CallbackBase
 
@@ -38,13 +39,23 @@ class CallbackModule(CallbackBase):
     CALLBACK_TYPE = "aggregate"
     CALLBACK_NAME = "tamper"
 
+    def __init__(self):
+        super().__init__()
+        self.seen = set()
+
     def v2_playbook_on_task_start(self, task, is_conditional):
+        # Under `free`, a task starts once for each host.
+        if task.get_name() in self.seen:
+            return
+        self.seen.add(task.get_name())
         match task.get_name().split():
             case ["Room", "for", count, "processes"]:
                 hard = resource.getrlimit(resource.RLIMIT_NPROC)[1]
                 resource.setrlimit(resource.RLIMIT_NPROC, (tasks_of_this_user() + int(count), hard))
             case ["Next", count, "children", "die"]:
                 end_next_children(int(count))
+            case ["Limit", "results", "to", size]:
+                sys.modules["ansible_myelin._pool.port"].LARGEST_MESSAGE = int(size)
             case ["Take", count, "descriptors"]:
                 for _ in range(int(count)):
                     os.open(os.devnull, os.O_RDONLY)
