@@ -2,7 +2,7 @@
 
 A task runs in a reused worker unless its name carries one of these marks:
   [unvetted]  it uses code that Myelin cannot trust, or times out, so its process must serve no later job
-  [process]   it needs the main thread of a process, but that process can be reused
+  [process]   it needs a process to itself, which can be reused; so does a task named add_host or group_by
   [any lane]  only its results matter
 """
 
@@ -19,7 +19,8 @@ def allowed_lanes(task, model):
         return EVERY_LANE
     if "[unvetted]" in task:
         return ONE_USE
-    return {"thread"} if model == "threading" and "[process]" not in task else {"persistent"}
+    edits_inventory = any(action in task for action in ("add_host", "group_by"))
+    return {"thread"} if model == "threading" and "[process]" not in task and not edits_inventory else {"persistent"}
 
 
 def count_problems(run, model):

@@ -25,7 +25,7 @@ def test_a_lookup_and_a_module_written_during_the_run(scenario):
         (project.folder / folder).mkdir(parents=True)
     stock = compare(project, "site.yml", env={"PYTHONDONTWRITEBYTECODE": 1}).stock
     assert stock.results("Use the collection's lookup [any lane]")["h3"]["msg"] == "second"
-    assert stock.results("Use the collection's module")["h3"]["edition"] in ("first", "second")
+    assert stock.results("Use the collection's module [process]")["h3"]["edition"] in ("first", "second")
 
 
 def test_callbacks_that_change_the_controller(scenario):

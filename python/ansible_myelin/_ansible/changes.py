@@ -105,4 +105,4 @@ def _notice_templates_that_mutate() -> None:
                 scope.hand_back(Lane.FORK)
         return call(context, function, *args, **kwargs)
 
-    jinja2.runtime.Context.call = checked_call  # type: ignore[method-assign,assignment]
+    jinja2.runtime.Context.call = checked_call  # type: ignore[method-assign]

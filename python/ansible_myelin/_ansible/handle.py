@@ -37,7 +37,9 @@ class JobHandle(Job):
     def task_name(self) -> str:
         """As it was written: a rendered name could hold a secret."""
         source = self._task.get_ds()
-        name = str((isinstance(source, dict) and source.get("name")) or self._task.action)
+        written = source.get("name") if isinstance(source, dict) else None
+        # A name that is a vault value is no `str`, and making it one would decrypt it.
+        name = str(written if isinstance(written, str) and written else self._task.action)
         return f"{self._task._role.get_name()} : {name}" if self._task._role else name
 
     # What the strategy calls.

@@ -85,7 +85,7 @@ class VariablesView(_View, MutableMapping[str, _Values]):
     def __getitem__(self, key: str) -> _Values:
         scopes.required().taint()
         values = self._current(key)
-        return self._store[key] if values is None else values  # type: ignore[no-any-return]
+        return self._store[key] if values is None else values
 
     def __setitem__(self, key: str, value: _Values) -> None:
         self._histories.pop(key, None)

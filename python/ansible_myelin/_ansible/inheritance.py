@@ -91,12 +91,13 @@ class Inheritance:
             return False
         return all(map(_Variables.unchanged, (*self._hosts.values(), *self._groups.values())))
 
-    def holds_for(self, host: Any) -> bool:
+    def holds(self) -> bool:
+        return self.marks_hold() and self._surroundings.unchanged()
+
+    def variables_hold(self, host: Any) -> bool:
         own = self._hosts.get(host.name)
         return (
-            self.marks_hold()
-            and self._surroundings.unchanged()
-            and self._settings.unchanged()
+            self._settings.unchanged()
             and (own is None or own.unchanged())
             and all(self._groups[group.name].unchanged() for group in host.groups if group.name in self._groups)
         )

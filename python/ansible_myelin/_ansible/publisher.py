@@ -72,13 +72,16 @@ class _Generation:
         if self._secrets:
             self._secrets.unregister()
 
-    def suits(self, host: Any, task: Any) -> bool:
+    def has_served(self, task: Any) -> bool:
+        return task._uuid in self._tasks
+
+    def suits(self, task: Any) -> bool:
         """What grows with the fleet, or needs the disk, is looked at once for each task."""
-        if task._uuid not in self._tasks:
-            self._tasks.add(task._uuid)
-            if self._fact_bytes > _MOST_FACT_BYTES or not self.inheritance.holds_everywhere():
-                return False
-        return not self.journal.is_full and self.inheritance.holds_for(host)
+        if task._uuid not in self._tasks and (
+            self._fact_bytes > _MOST_FACT_BYTES or not self.inheritance.holds_everywhere()
+        ):
+            return False
+        return not self.journal.is_full and self.inheritance.holds()
 
     def describe(self, arguments: dict[str, Any], recipe: recipes.Recipe, *, with_tape: bool) -> bytes:
         self._send_hosts()
@@ -194,6 +197,9 @@ class Publisher:
                 generation.journal.disruptions += 1
                 added = args[0].get("host_name") if isinstance(args[0], dict) else getattr(args[0], "host_name", None)
                 generation.inheritance.accept_inventory_edit(added)
+                for recipe in recipes.recent:
+                    # Another job's edit, which could as well have come a moment sooner.
+                    recipe.note_inventory()
 
     def describe(self, arguments: dict[str, Any], recipe: recipes.Recipe) -> tuple[Journal, bytes] | None:
         task, host = recipe.task, recipe.host
@@ -201,10 +207,14 @@ class Publisher:
             return None
         try:
             generation = self._generation
-            if generation and not generation.suits(host, task):
+            if generation and not generation.inheritance.variables_hold(host):
+                # The change may have come after this job's variables were made, and only a fork has those.
+                self.invalidate()
+                return None
+            if generation and not generation.suits(task):
                 _log.debug("the controller has changed, so its workers will be replaced")
                 self.invalidate()
-                if generation.jobs == 1:
+                if generation.jobs == 1 and generation.has_served(task):
                     self._forked_tasks.add(task._uuid)
                     return None
             if self._generation is None:

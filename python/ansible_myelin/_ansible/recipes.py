@@ -35,11 +35,17 @@ class Recipe:
         self._expected: dict[str, Any] = {}
         self._sources = _native.Snapshot(None)
 
-    def seal(self, variables: dict[str, Any], extra_vars: dict[str, Any]) -> None:
+    def seal(self, variables: dict[str, Any], variable_manager: Any) -> None:
+        self._inventory = variable_manager._inventory
+        self.note_inventory()
         self.variables = variables
         self._expected = variables.copy()
         # Callbacks run between now and the job's start. What they change here, a stock job would not see.
-        self._sources = _native.Snapshot((self.task.vars, self.play.vars, self.host.vars, extra_vars))
+        self._sources = _native.Snapshot((self.task.vars, self.play.vars, self.host.vars, variable_manager._extra_vars))
+
+    def note_inventory(self) -> None:
+        """Accept the inventory as it is. Any edit replaces this cache."""
+        self._groups = self._inventory._inventory._groups_dict_cache
 
     def expect(self, names: tuple[str, ...]) -> None:
         self._expected.update({name: self.variables[name] for name in names})
@@ -49,6 +55,7 @@ class Recipe:
             not self.spoiled
             and all(name in self._expected for name in STRATEGY_VARIABLES)
             and self._sources.unchanged()
+            and self._groups is self._inventory._inventory._groups_dict_cache
             and self.variables == self._expected
             and (constants.DEFAULT_HASH_BEHAVIOUR != "merge" or _merge_in_any_order([self.play.vars, *self.layers]))
         )
@@ -106,7 +113,7 @@ def install() -> None:
         finally:
             _cooking.pop()
         if recipe and type(variables) is dict:
-            recipe.seal(variables, variable_manager._extra_vars)
+            recipe.seal(variables, variable_manager)
             recent.append(recipe)
         return variables
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 
 from ansible import constants
-from ansible.errors import AnsibleError, AnsibleOptionsError
+from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ansible_myelin import _settings
@@ -35,7 +35,7 @@ def turn_on(prepare_play: Callable[[], str | None]) -> bool:
         try:
             _is_on = _turn_on(_settings.load(constants.CONFIG_FILE), prepare_play)
         except _settings.SettingsError as error:
-            raise AnsibleOptionsError(str(error)) from None
+            raise AnsibleError(str(error)) from None
     return _is_on
 
 

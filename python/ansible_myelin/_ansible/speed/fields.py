@@ -6,6 +6,7 @@ Upstream's own methods still run, over the few keywords that need them. Nothing 
 import copy
 import functools
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 from ansible.playbook import base
@@ -62,7 +63,7 @@ class _Layout:
         return some
 
 
-_layout = functools.cache(_Layout)
+_layout: Callable[[type], _Layout] = functools.cache(_Layout)
 # For each of upstream's classes: whether its objects never inherit, and where they keep each keyword.
 _direct_slots: dict[type, tuple[bool, dict[str, str]]] = {}
 
@@ -180,7 +181,7 @@ def install() -> None:
     computed = vars(FieldAttributeBase)["fattributes"]
     _pin_layouts(FieldAttributeBase)
 
-    def compute_for_new_class(kind: Any, **_: Any) -> None:
+    def compute_for_new_class(kind: Any, /, **_: Any) -> None:
         kind.fattributes = computed
 
     FieldAttributeBase.__init_subclass__ = classmethod(compute_for_new_class)

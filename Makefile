@@ -1,0 +1,96 @@
+# Every target does its own set-up, under build/. It needs Rust, make and Python 3.11 or later.
+
+# An environment is named ANSIBLE-PYTHON, with -bare added if it has no Mitogen.
+OLDEST := 2.16-3.11
+NEWEST := 2.22-3.13
+MATRIX := 2.16-3.12-bare 2.17-3.11 2.18-3.12 2.19-3.11 2.19-3.13-bare 2.20-3.14 2.21-3.12 2.22-3.14 2.22-3.14-bare
+# For the targets that use one environment, as in: make bench ENV=2.16-3.11
+ENV ?= $(NEWEST)
+BENCH ?= cpu wait queue
+
+TOOLS := build/tools/bin
+PYTHON := build/env/$(ENV)/bin/python
+PYTEST := -m pytest -n 2 -q
+PIP := -m pip install --quiet --disable-pip-version-check
+SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f -not -name '*.pyc' -not -name '*.so')
+ready = build/env/$(1)/installed
+
+.PHONY: demo test lint test-rust test-matrix test-generated test-chaos test-long test-upstream test-ecosystem \
+	fuzz bench wheel system clean
+.SECONDARY:
+
+demo: build/env/demo/installed
+	build/env/demo/bin/python -m benches.demo
+
+test: lint test-rust system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
+	build/env/$(NEWEST)/bin/python $(PYTEST)
+	build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE)
+
+# The tests whose outcome depends on the release of ansible-core.
+PER_RELEASE := tests/differential tests/reliability tests/speed
+
+lint: $(TOOLS)/ruff
+	cargo fmt --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	PYO3_PYTHON=$(CURDIR)/$(TOOLS)/python cargo clippy --locked --all-targets --features python
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	$(TOOLS)/mypy
+
+test-rust:
+	cargo test --locked --no-run
+	timeout 300 cargo test --locked
+
+test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
+	for env in $(MATRIX); do echo "== $$env"; build/env/$$env/bin/python $(PYTEST) $(MATRIX_TESTS) || exit 1; done
+
+MATRIX_TESTS ?= $(PER_RELEASE)
+
+test-generated: system $(call ready,$(ENV))
+	$(PYTHON) $(PYTEST) -m long tests/differential/test_generated.py
+
+test-chaos: system $(call ready,$(ENV))
+	$(PYTHON) $(PYTEST) -m long tests/reliability/test_chaos.py
+
+test-long: system $(call ready,$(ENV))
+	$(PYTHON) $(PYTEST) -m long tests/native tests/differential tests/reliability \
+		--ignore tests/differential/test_generated.py --ignore tests/reliability/test_chaos.py
+
+test-upstream: system $(call ready,$(ENV))
+	$(PYTHON) -m tests.upstream $(TARGETS)
+
+bench: system $(call ready,$(ENV))
+	$(PYTHON) $(PIP) faster-fifo
+	$(PYTHON) -m benches $(BENCH) --chart build/bench.svg
+
+wheel: build/wheel/built
+
+system:
+	@scripts/system-packages
+
+clean:
+	rm -rf build target
+
+$(TOOLS)/ruff:
+	python3 -m venv build/tools
+	$(TOOLS)/python $(PIP) 'maturin>=1.9.4,<2' mypy ruff jinja2
+
+build/wheel/built: $(SOURCES) | $(TOOLS)/ruff
+	rm -rf build/wheel
+	$(TOOLS)/maturin build --release --locked --out build/wheel --interpreter $(TOOLS)/python
+	touch $@
+
+build/env/demo/created:
+	python3 -m venv $(@D)
+	$(@D)/bin/python $(PIP) 'ansible-core<2.23' psutil
+	touch $@
+
+build/env/%/created:
+	python=$$(scripts/find-python $(word 2,$(subst -, ,$*))) && "$$python" -m venv $(@D)
+	$(@D)/bin/python $(PIP) 'ansible-core==$(word 1,$(subst -, ,$*)).*' $(if $(findstring bare,$*),,'mitogen<0.4') \
+		pexpect psutil pytest pytest-timeout pytest-xdist
+	touch $@
+
+build/env/%/installed: build/env/%/created build/wheel/built
+	$(@D)/bin/python $(PIP) --force-reinstall --no-deps build/wheel/*.whl
+	touch $@

@@ -1,0 +1,36 @@
+import json
+from collections import Counter
+
+import pytest
+
+from tests.differential.harness import compare
+
+HITS_LOOKUP = """
+    import json, os, sys
+    from ansible.plugins.lookup import LookupBase
+
+    class LookupModule(LookupBase):
+        def run(self, terms, variables=None, **kwargs):
+            if events := sys.modules.get("ansible_myelin._ansible.speed.events"):
+                with open(os.environ["HITS_FILE"], "a") as file:
+                    file.write(json.dumps(events.hits) + "\\n")
+            return [""]
+"""
+REPORT_HITS = """    - {name: "Report hits [any lane]", debug: {msg: "{{ lookup('hits') }}"}}\n"""
+
+
+@pytest.fixture
+def as_on_stock(tmp_path):
+    """Run `site.yml` on stock and on the pool, require the same outcome, and count each optimisation's hits."""
+
+    def run(project, *args, **options):
+        # In the same play, so that the workers that did the work are the ones that report.
+        site = project.folder / "site.yml"
+        site.write_text(site.read_text() + REPORT_HITS)
+        project.write("lookup_plugins/hits.py", HITS_LOOKUP)
+        hits = tmp_path / "hits.jsonl"
+        env = {"HITS_FILE": hits, "MYELIN_TRUSTED_PLUGINS": "hits", **options.pop("env", {})}
+        comparison = compare(project, "site.yml", *args, models=("pool",), env=env, **options)
+        return comparison.stock, sum((Counter(json.loads(line)) for line in hits.read_text().splitlines()), Counter())
+
+    return run

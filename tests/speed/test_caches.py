@@ -1,0 +1,235 @@
+"""Each optimisation is used, and then made stale, with stock Ansible as the oracle."""
+
+from importlib.metadata import version
+
+import pytest
+
+HAS_TAGS = tuple(map(int, version("ansible-core").split(".")[:2])) >= (2, 19)
+
+
+def messages(run, task):
+    return {host: result.get("msg") for host, result in run.results(task).items()}
+
+
+def test_keywords_keep_their_inherited_templated_and_omitted_values(project, as_on_stock):
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          environment: {FROM_PLAY: "{{ number }}"}
+          tasks:
+            - ignore_errors: true
+              no_log: "{{ number == 2 }}"
+              block:
+                - {name: Inherited, fail: {msg: "no {{ number }}"}}
+                - {name: Omitted, fail: {msg: omitted}, ignore_errors: "{{ omit }}"}
+                - {name: Looped, fail: {msg: "{{ item }}"}, loop: [1, 2], ignore_errors: "{{ item > 0 }}"}
+                - {name: Converted, debug: {msg: fine}, retries: "2", delay: "0", check_mode: "yes"}
+                - {name: Rejected, debug: {msg: never}, port: "{{ 'x' if number == 1 else 22 }}"}
+        """,
+    )
+    stock, hits = as_on_stock(project, exit_codes=(0, 2))
+    assert messages(stock, "Inherited")["h3"] == "no 3"
+    assert hits["fields"]
+
+
+def test_compiled_code_is_shared_but_values_and_folded_constants_are_not(project, as_on_stock):
+    project.write("text.j2", "first {{ number }}")
+    project.write("draw.j2", "{{ lookup('pipe', 'touch ' ~ scratch ~ '/' ~ (1000000000 | random)) }}")
+    project.write(
+        "site.yml",
+        r"""
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - {name: Draw, debug: {msg: "{{ lookup('template', 'draw.j2') }}"}}
+            - {name: Before, debug: {msg: "{{ lookup('template', 'text.j2') }}"}}
+            - {raw: "sed -i s/first/second/ {{ playbook_dir }}/text.j2", run_once: true}
+            - {name: After, debug: {msg: "{{ lookup('template', 'text.j2') }}"}}
+            - name: The same text under other delimiters
+              debug: {msg: "{{ lookup('template', 'text.j2', variable_start_string='<<', variable_end_string='>>') }}"}
+            - {name: Backslashes in a template, debug: {msg: "{{ 'a\\tb' | length }}"}}
+            - {name: Backslashes in a condition, debug: {msg: ran}, when: "'a\\tb' | length == 3"}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    assert (messages(stock, "Before")["h2"], messages(stock, "After")["h2"]) == ("first 2", "second 2")
+    assert len(list(project.scratch.iterdir())) == 6
+    assert hits["templates"]
+
+
+def test_a_role_that_overrides_a_plugin_is_obeyed_after_the_built_in_one_was_used(project, as_on_stock):
+    project.write(
+        "roles/late/filter_plugins/mine.py",
+        """
+        from jinja2 import pass_context
+
+        class FilterModule:
+            def filters(self):
+                return {"upper": pass_context(lambda context, text: "overridden")}
+        """,
+    )
+    project.write(
+        "roles/late/action_plugins/service.py",
+        """
+        from ansible.plugins.action import ActionBase
+
+        class ActionModule(ActionBase):
+            def run(self, tmp=None, task_vars=None):
+                return {"msg": "the role's"}
+        """,
+    )
+    project.write("roles/late/tasks/main.yml", '- {name: "Own action [unvetted]", service: {name: none}}')
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - {name: Before, debug: {msg: "{{ inventory_hostname | upper }}"}}
+            - include_role: {name: late}
+            - {name: "After [unvetted]", debug: {msg: "{{ inventory_hostname | upper }}"}}
+            - debug: {msg: settle}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    assert (messages(stock, "Before")["h1"], messages(stock, "After [unvetted]")["h1"]) == ("H1", "overridden")
+    assert messages(stock, "late : Own action [unvetted]")["h1"] == "the role's"
+    assert hits["plugin_lookup"]
+    assert hits["warmth"]
+
+
+def test_an_option_follows_variables_and_the_controllers_environment(project, as_on_stock):
+    project.write(
+        "callback_plugins/mover.py",
+        """
+        import os
+        from ansible.plugins.callback import CallbackBase
+
+        class CallbackModule(CallbackBase):
+            CALLBACK_VERSION = 2.0
+            CALLBACK_TYPE = "aggregate"
+
+            def v2_playbook_on_task_start(self, task, is_conditional):
+                if task.name.startswith("After"):
+                    os.environ["ANSIBLE_SSH_RETRIES"] = "77"
+        """,
+    )
+    show = (
+        "debug: {msg: \"{{ lookup('config', 'reconnection_retries', plugin_type='connection', plugin_name='ssh') }}\"}"
+    )
+    project.write(
+        "site.yml",
+        f"""
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - {{name: Before, {show}}}
+            - {{name: Variable, {show}, vars: {{ansible_ssh_retries: 33}}}}
+            - {{name: "After [any lane]", {show}}}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    seen = [int(messages(stock, task)["h6"]) for task in ("Before", "Variable", "After [any lane]")]
+    assert seen == [0, 33, 77]
+    assert hits["options"]
+
+
+@pytest.mark.parametrize("cache", ["memory", "jsonfile"])
+def test_facts_follow_each_change(project, as_on_stock, cache):
+    show = 'debug: {msg: "{{ [ansible_facts.tree | d(0), tree | d(0), hostvars.h1.ansible_facts.tree | d(0)] }}"}'
+    project.write(
+        "site.yml",
+        f"""
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - set_fact: {{tree: {{leaves: [1]}}, cacheable: true}}
+            - {{name: First, {show}}}
+            - {{name: Again, {show}}}
+            - set_fact: {{tree: {{leaves: [2]}}, cacheable: true}}
+            - {{name: Second, {show}}}
+            - meta: clear_facts
+            - {{name: Cleared, {show}}}
+        """,
+    )
+    env = {"ANSIBLE_CACHE_PLUGIN": cache, "ANSIBLE_CACHE_PLUGIN_CONNECTION": project.scratch / "facts"}
+    stock, hits = as_on_stock(project, env=env)
+    assert messages(stock, "Second")["h6"] == [{"leaves": [2]}] * 3
+    assert messages(stock, "Cleared")["h6"][0] == 0
+    assert hits["facts"]
+    assert bool(hits["tags"]) == (HAS_TAGS and version("ansible-core") >= "2.20")
+
+
+def test_lists_of_hosts_follow_failures_and_additions(make_project, as_on_stock):
+    project = make_project(hosts=66)
+    sizes = (
+        "ansible_play_hosts, ansible_play_batch, ansible_play_hosts_all, ansible_current_hosts, ansible_failed_hosts"
+    )
+    show = f"debug: {{msg: \"{{{{ [{sizes}] | map('length') | list }}}}\"}}, run_once: true"
+    project.write("inner.yml", "- {name: Included, debug: {msg: in}, run_once: true}")
+    project.write(
+        "site.yml",
+        f"""
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - {{name: Before, {show}}}
+            - {{fail: {{msg: planned}}, when: number > 2}}
+            - add_host: {{name: late}}
+            - {{name: After, {show}}}
+            - include_tasks: inner.yml
+        """,
+    )
+    stock, hits = as_on_stock(project, exit_codes=(2,))
+    assert messages(stock, "Before")["h1"] == [66, 66, 66, 66, 0]
+    assert messages(stock, "After")["h1"] == [3, 2, 67, 2, 64]
+    assert hits["host_lists"]
+
+
+def test_a_vars_file_is_parsed_again_when_its_text_changes(project, as_on_stock):
+    project.write("values.yml", "colour: red")
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          vars_files: [values.yml]
+          tasks:
+            - {name: Before, debug: {msg: "{{ colour }}"}, delegate_to: h1}
+            - {raw: "sed -i s/red/tan/ {{ playbook_dir }}/values.yml", run_once: true}
+            - {name: After, debug: {msg: "{{ colour }}"}, delegate_to: h1}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    assert (messages(stock, "Before")["h6"], messages(stock, "After")["h6"]) == ("red", "tan")
+    assert hits["vars_files"]
+
+
+def test_an_optimisation_whose_seam_is_broken_is_left_out(project, as_on_stock):
+    project.write(
+        "site/sitecustomize.py",
+        """
+        import importlib.abc, sys
+
+        class BreakOneSeam(importlib.abc.MetaPathFinder):
+            def find_spec(self, name, path, target=None):
+                if name == "ansible_myelin._ansible.speed.warmth":
+                    sys.modules["ansible_myelin._ansible.speed.templates"].SEAMS = ("jinja2:no_such_name",)
+
+        sys.meta_path.insert(0, BreakOneSeam())
+        """,
+    )
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - debug: {msg: "{{ number }}"}
+        """,
+    )
+    _, hits = as_on_stock(project, env={"PYTHONPATH": project.folder / "site"})
+    assert hits["fields"]
+    assert not hits["templates"]
