@@ -11,6 +11,7 @@ import textwrap
 from pathlib import Path
 
 import pexpect
+import pytest
 
 from tests.support.run import Run, Running
 
@@ -18,6 +19,8 @@ MODELS = ("pool", "forking", "threading")
 BIN = Path(sys.executable).parent
 REPOSITORY = Path(__file__).parents[2]
 CALLBACKS = Path(__file__).parent / "callback_plugins"
+# The recorder changes nothing. Saying so lets the controller take the paths that it takes with built-in callbacks.
+CONFIG = "[defaults]\n[myelin]\ntrusted_plugins = recorder\n"
 NOT_INHERITED = ("ANSIBLE_", "MYELIN_", "MITOGEN_", "PYTEST_", "SSH_")
 
 
@@ -44,7 +47,7 @@ class Project:
         for each in (self.folder, self.scratch, self.home):
             each.mkdir(parents=True)
         self.env = {
-            "ANSIBLE_CONFIG": self.write("ansible.cfg", "[defaults]\n"),
+            "ANSIBLE_CONFIG": self.write("ansible.cfg", CONFIG),
             "ANSIBLE_HOME": self.home,
             "ANSIBLE_INVENTORY": self.write("inventory.json", json.dumps(self._inventory(sshd))),
             "ANSIBLE_FORKS": forks,
@@ -137,6 +140,8 @@ class Project:
         values = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         values |= {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "RECORDER_FILE": folder / "events.jsonl"}
         if mitogen:
+            if importlib.util.find_spec("mitogen") is None:
+                pytest.skip("Mitogen is not installed")
             values |= {"ANSIBLE_STRATEGY_PLUGINS": mitogen_strategies(), "ANSIBLE_STRATEGY": "mitogen_linear"}
         if model:
             values |= {

@@ -8,8 +8,7 @@ from ansible.plugins import strategy as strategies
 from ansible.plugins.loader import PluginLoader
 from ansible.vars.manager import VariableManager
 
-from ansible_myelin._ansible import features, host_state, recipes, runner, vetting
-from ansible_myelin._ansible import session as sessions
+from ansible_myelin._ansible import features, host_state, recipes, runner, station, vetting
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._wrapping import Function, around
@@ -21,14 +20,14 @@ _READING = frozenset({"copy", "count", "get", "index", "items", "keys", "values"
 def _start_afresh() -> None:
     """Something changed that no delta expresses."""
     recipes.spoil()
-    if sessions.current:
-        sessions.current.publisher.invalidate()
+    if station.current:
+        station.current.publisher.invalidate()
 
 
 def _note_host(store: str, host_name: str, names: Any) -> None:
     recipes.spoil(host_name)
-    if sessions.current:
-        sessions.current.publisher.note_host(store, host_name, names)
+    if station.current:
+        station.current.publisher.note_host(store, host_name, names)
     elif scope := scopes.current():
         scope.taint()
 
@@ -67,9 +66,9 @@ def install() -> None:
         _note_host(host_state.FACTS, hostname, ())
 
     def edit_inventory(edit: Function, inventory: Any, *args: Any, **kwargs: Any) -> Any:
-        if sessions.current is None:
+        if station.current is None:
             return edit(inventory, *args, **kwargs)
-        with sessions.current.publisher.editing_inventory(inventory, edit.__name__, args, kwargs):
+        with station.current.publisher.editing_inventory(inventory, edit.__name__, args, kwargs):
             return edit(inventory, *args, **kwargs)
 
     around(InventoryManager, "add_dynamic_host")(edit_inventory)

@@ -36,7 +36,7 @@ class StandIn(WorkerProcess):
     """Has a WorkerProcess's attributes, without the semaphores that its constructor would make."""
 
     def __init__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
 
     @property
     def pid(self) -> int:

@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Iterable
 from typing import Any
 
-from ansible_myelin._ansible import execution, lanes, recipes, support
+from ansible_myelin._ansible import deferred, execution, lanes, recipes, support
 from ansible_myelin._ansible.runner import JobRunner
 from ansible_myelin._ansible.session import Session
 from ansible_myelin._pool.jobs import Job, Verdict
@@ -70,16 +70,19 @@ class JobHandle(Job):
         if isinstance(getattr(answer, "__cause__", None), KeyboardInterrupt):
             # Upstream takes this for a failure of the prompt, since no signal can reach its result thread.
             raise KeyboardInterrupt
-        self._session.model.reply(self, pickle.dumps(answer))
+        self._session.station.model.reply(self, pickle.dumps(answer))
 
     # What the pool calls.
 
     def describe(self) -> tuple[Journal, bytes] | None:
         assert self.recipe is not None
-        return self._session.publisher.describe(self.arguments, self.recipe)
+        return self._session.station.publisher.describe(self.arguments, self.recipe)
 
     def make_runner(self, port: Port) -> JobRunner:
-        return JobRunner(self.arguments, self._session.publisher.journal, port)
+        return JobRunner(self.arguments, self._session.station.publisher.journal, port)
+
+    def before_fork(self) -> None:
+        self.arguments["task_vars"] = deferred.real(self.arguments["task_vars"])
 
     def run_forked(self, port: Port) -> None:
         execution.run_as_stock(self.arguments, port)
@@ -89,7 +92,7 @@ class JobHandle(Job):
         self.is_running = False
         lanes.learn(self.arguments, verdict)
         for key, lesson in verdict.lessons:
-            self._session.publisher.share_lesson(key, lesson)
+            self._session.station.publisher.share_lesson(key, lesson)
         self.recipe = None
         self.arguments = {}
-        return {name.partition(":")[2] for name in (*verdict.unvetted, *self._session.publisher.unvetted)}
+        return {name.partition(":")[2] for name in (*verdict.unvetted, *self._session.station.publisher.unvetted)}

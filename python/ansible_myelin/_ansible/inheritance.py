@@ -69,9 +69,12 @@ class Inheritance:
         manager, inventory = self._manager, self._inventory
         # Every edit through the inventory's interface replaces its cache of groups.
         data = inventory._inventory
-        objects = (data, data._groups_dict_cache, inventory._restriction, inventory._subset, context.CLIARGS)
-        objects += (manager._extra_vars, manager._fact_cache, manager._hostvars)  # type: ignore[assignment]
-        return objects, (len(data.hosts), len(data.groups), self._loader.get_basedir(), Display().verbosity)
+        objects = (data, data._groups_dict_cache, inventory._subset, context.CLIARGS)
+        values = (len(data.hosts), len(data.groups), self._loader.get_basedir(), Display().verbosity)
+        return (*objects, manager._extra_vars, manager._fact_cache), (
+            *values,
+            AnsibleCollectionConfig.default_collection,
+        )
 
     def marks_hold(self) -> bool:
         objects, values = self._take_marks()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ansible.executor.task_queue_manager import FinalQueue
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from ansible_myelin._ansible import clones, features
+from ansible_myelin._ansible import clones, deferred, features
 from ansible_myelin._pool.jobs import Verdict
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def read(handle: "JobHandle | None", payload: bytes | None, verdict: Verdict | N
 
 
 def _failure(handle: "JobHandle", text: str) -> Any:
-    given = handle.arguments
+    given = handle.arguments | {"task_vars": deferred.real(handle.arguments["task_vars"])}
     task = clones.of_object(given["task"])
     task.squash()
     for keyword in ("ignore_errors", "ignore_unreachable", "run_once"):

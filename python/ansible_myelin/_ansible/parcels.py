@@ -54,6 +54,8 @@ class Packer:
 
     def __init__(self, journal: Journal, inherited: list[Any], inventory: Any) -> None:
         self._journal = journal
+        # The list is kept so that no id in it can come to mean another object.
+        self._kept = inherited
         self._inherited = {id(thing): index for index, thing in enumerate(inherited)}
         self._inventory = inventory
         self._parcels: dict[int, _Parcel] = {}

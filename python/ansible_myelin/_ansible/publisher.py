@@ -21,6 +21,7 @@ _log = logging.getLogger(__name__)
 INVENTORY = "inventory"
 LESSON = "lesson"
 LOCALHOST = "localhost"
+RESTRICTION = "restriction"
 SECRETS = "secrets"
 # What a worker needs to follow one inventory edit, which looks at every host.
 _EFFORT_PER_HOST = 4e-6
@@ -39,6 +40,8 @@ class Description(NamedTuple):
     roster: Place
     layers: list[Place]
     tape: Place | None
+    # Whether the controller made the variables too, and so has shown any warnings that that gives.
+    is_repeat: bool
 
 
 def inherited_objects(manager: Any) -> list[Any]:
@@ -64,6 +67,9 @@ class _Generation:
         self._caches = {name: getattr(holder, name) for name, holder in file_caches.locate(loader).items()}
         self._cached = {name: set(cache) for name, cache in self._caches.items()}
         self._has_localhost = inventory.localhost is not None
+        self._restriction = inventory._restriction
+        is_in_memory = vetting.name_of(features.cache_plugin(manager._fact_cache)) == "ansible.builtin.memory"
+        self._hosts_read = None if is_in_memory else set(hosts)
         self._secrets = features.track_secrets()
         self._roster: tuple[list[list[str]], Place] | None = None
 
@@ -84,6 +90,13 @@ class _Generation:
         return not self.journal.is_full and self.inheritance.holds()
 
     def describe(self, arguments: dict[str, Any], recipe: recipes.Recipe, *, with_tape: bool) -> bytes:
+        if self._hosts_read is not None and recipe.host.name not in self._hosts_read:
+            # The controller has now read this host's facts from their file, and will not read them again.
+            self._hosts_read.add(recipe.host.name)
+            self.changed_hosts.setdefault((host_state.FACTS, recipe.host.name), {})
+        if self._inventory._restriction is not self._restriction:
+            self._restriction = self._inventory._restriction
+            self.journal.entries.append((RESTRICTION, self.journal.store(self.packer.dumps(self._restriction))))
         self._send_hosts()
         self._send_caches()
         if not self._has_localhost and (localhost := self._inventory.localhost):
@@ -101,6 +114,7 @@ class _Generation:
             self._roster[1],
             [self.packer.place_of(layer) for layer in recipe.layers],
             self.journal.store(self.packer.dumps(recipe.tape)) if with_tape else None,
+            not recipe.is_deferred,
         )
         self.jobs += 1
         self._tasks.add(recipe.task._uuid)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from ansible_myelin import _install
 from ansible_myelin._wrapping import Function, around
 
 _OnRecap = Callable[[dict[str, dict[str, int]]], object]
@@ -13,15 +12,6 @@ _PRINTED_NAMES = {"failures": "failed"}
 
 
 def follow_playbooks(on_start: Callable[[], object], on_recap: _OnRecap) -> None:
-    """Call this before the launcher. It imports nothing yet, since the launcher must prepare for Ansible's import."""
-
-    @around(_install, "turn_on")
-    def _(turn_on: Function) -> Any:
-        _observe_callbacks(on_start, on_recap)
-        return turn_on()
-
-
-def _observe_callbacks(on_start: Callable[[], object], on_recap: _OnRecap) -> None:
     from ansible.executor.task_queue_manager import TaskQueueManager
 
     @around(TaskQueueManager, "send_callback")

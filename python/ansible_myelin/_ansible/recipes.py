@@ -14,6 +14,7 @@ from ansible.utils.vars import combine_vars
 from ansible.vars import manager
 
 from ansible_myelin import _native
+from ansible_myelin._ansible.deferred import DeferredVariables
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._wrapping import Function, around
 
@@ -31,17 +32,24 @@ class Recipe:
         self.tape: list[Any] = []
         self.needs_process = False
         self.spoiled = False
-        self.variables: dict[str, Any] = {}
+        self.variables: Any = {}
         self._expected: dict[str, Any] = {}
         self._sources = _native.Snapshot(None)
 
-    def seal(self, variables: dict[str, Any], variable_manager: Any) -> None:
+    def seal(self, variables: Any, variable_manager: Any) -> None:
         self._inventory = variable_manager._inventory
         self.note_inventory()
         self.variables = variables
-        self._expected = variables.copy()
-        # Callbacks run between now and the job's start. What they change here, a stock job would not see.
-        self._sources = _native.Snapshot((self.task.vars, self.play.vars, self.host.vars, variable_manager._extra_vars))
+        if not self.is_deferred:
+            self._expected = variables.copy()
+            # Callbacks run between now and the job's start. What they change here, a stock job would not see.
+            self._sources = _native.Snapshot(
+                (self.task.vars, self.play.vars, self.host.vars, variable_manager._extra_vars)
+            )
+
+    @property
+    def is_deferred(self) -> bool:
+        return isinstance(self.variables, DeferredVariables)
 
     def note_inventory(self) -> None:
         """Accept the inventory as it is. Any edit replaces this cache."""
@@ -50,13 +58,16 @@ class Recipe:
     def expect(self, names: tuple[str, ...]) -> None:
         self._expected.update({name: self.variables[name] for name in names})
 
+    def _present(self) -> Any:
+        return (self.variables.made or self.variables.added) if self.is_deferred else self.variables
+
     def still_holds(self) -> bool:
         return (
             not self.spoiled
             and all(name in self._expected for name in STRATEGY_VARIABLES)
             and self._sources.unchanged()
             and self._groups is self._inventory._inventory._groups_dict_cache
-            and self.variables == self._expected
+            and self._present() == self._expected
             and (constants.DEFAULT_HASH_BEHAVIOUR != "merge" or _merge_in_any_order([self.play.vars, *self.layers]))
         )
 
@@ -112,7 +123,7 @@ def install() -> None:
             variables = get_vars(variable_manager, *args, **kwargs)
         finally:
             _cooking.pop()
-        if recipe and type(variables) is dict:
+        if recipe and type(variables) in (dict, DeferredVariables):
             recipe.seal(variables, variable_manager)
             recent.append(recipe)
         return variables

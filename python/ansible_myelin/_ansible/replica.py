@@ -48,6 +48,10 @@ class Replica:
             elif topic == publisher.LOCALHOST:
                 self._inventory._inventory.localhost = self._localhost
                 self._localhost = self._inventory.get_host(details[0])
+            elif topic == publisher.RESTRICTION:
+                # A new batch has begun, so no job is running.
+                self._inventory._restriction = self.unpacker.load(details[0])
+                self.unpacker.derived = {}
             elif topic == publisher.SECRETS:
                 features.register_secrets(details[0])
             elif topic == publisher.LESSON:

@@ -67,10 +67,10 @@ class JobRunner:
     def run(self, description: bytes) -> None:
         scope = scopes.required()
         watch = scope.own[_WATCH] = _native.Watch()
-        # The controller has shown whatever warnings the making of these variables gives.
-        scope.muted = True
+        job = Description(*pickle.loads(description))
+        scope.muted = job.is_repeat
         try:
-            worker = self._assemble(Description(*pickle.loads(description)), scope, watch)
+            worker = self._assemble(job, scope, watch)
         except Exception:
             scope.hand_back(Lane.FORK)
         scope.muted = False

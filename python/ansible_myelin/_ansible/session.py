@@ -3,6 +3,7 @@
 import collections
 import os
 import queue
+import sys
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -13,11 +14,9 @@ from ansible.plugins import strategy as strategies
 from ansible.utils.display import Display
 
 from ansible_myelin._ansible import features, messages
-from ansible_myelin._ansible.publisher import Publisher
-from ansible_myelin._insight.observer import Observer
-from ansible_myelin._pool import models
+from ansible_myelin._ansible.speed import events
+from ansible_myelin._ansible.station import Station
 from ansible_myelin._pool.jobs import NoWorkerError, Result
-from ansible_myelin._settings import Settings
 from ansible_myelin._wrapping import Function
 
 if TYPE_CHECKING:
@@ -47,6 +46,7 @@ def of(strategy: Any) -> "Session | None":
 
 
 def end_for(tqm: Any) -> None:
+    """For a strategy that never cleaned up."""
     if current and current.tqm is tqm:
         current.end()
 
@@ -68,15 +68,12 @@ class Session:
     So an error in it cannot hang the run, and no fork can catch it holding a lock.
     """
 
-    def __init__(self, strategy: Any, tqm: Any, settings: Settings, observer: Observer) -> None:
+    def __init__(self, strategy: Any, station: Station) -> None:
         self.strategy = strategy
-        self.tqm = tqm
-        self.publisher = Publisher(tqm.get_variable_manager(), tqm.get_inventory(), tqm.get_loader())
-        try:
-            self.model = models.BY_NAME[settings.process_model](max(1, len(tqm._workers)), _display.warning)
-        except OSError as error:
-            raise AnsibleError(f"Myelin cannot start any worker: {error}. Raise the limit (ulimit -n).") from None
-        self._observer = observer
+        self.station = station
+        self.tqm = tqm = station.tqm
+        self._observer = station.observer
+        station.model.expect(len(tqm._workers))
         self._stock_queue = tqm._final_q
         self._running: dict[JobHandle, None] = {}
         self._free_slots = dict.fromkeys(range(len(tqm._workers)))
@@ -95,23 +92,23 @@ class Session:
         # The thread that upstream has just started finds the sentinel, and ends.
         self.strategy._results_thread.join()
         if features.HAS_INVENTORY_RPC:
-            self.strategy._rpc_queue = _WakingQueue(self.model.wake)
+            self.strategy._rpc_queue = _WakingQueue(self.station.model.wake)
+        events.play_changed(self.strategy)
 
     def end(self) -> None:
         _forget()
+        events.play_changed(None)
         self.tqm._final_q = self._stock_queue
+        # It refers to the model, whose descriptors must close with the station.
+        self.strategy._rpc_queue = queue.Queue()
         try:
-            self.model.clean_up()
+            if self._running or not self.station.outlasts_plays:
+                self.station.close()
         finally:
             for handle in self._running:
                 handle.is_running = False
                 if handle.worker_pid:
                     self._observer.job_ended(handle, ())
-            self._observer.tally.workers_started += self.model.workers_started
-            self.publisher.close()
-            # Ansible's objects refer to each other in circles, which would keep the descriptors open.
-            del self.model
-            self.strategy._rpc_queue = queue.Queue()
 
     # The strategy's side of FinalQueue.
 
@@ -124,7 +121,8 @@ class Session:
         elif current is self:
             try:
                 grace = constants.WORKER_SHUTDOWN_POLL_COUNT * constants.WORKER_SHUTDOWN_POLL_DELAY
-                deadline = time.monotonic() + grace
+                # On Ctrl-C, stock's workers have had the signal too, and so use none of that time.
+                deadline = time.monotonic() + (0 if isinstance(sys.exception(), KeyboardInterrupt) else grace)
                 while self._running and (left := deadline - time.monotonic()) > 0:
                     self.wait(left)
                 if not self._running:
@@ -154,8 +152,8 @@ class Session:
         self._free_slots.pop(handle.slot, None)
         self.note_progress()
         try:
-            self.model.put_job(handle)
-            while self.model.has_backlog:
+            self.station.model.put_job(handle)
+            while self.station.model.has_backlog:
                 self.wait(_LONGEST_WAIT)
         except NoWorkerError as error:
             raise AnsibleError(str(error)) from None
@@ -187,7 +185,7 @@ class Session:
         self._is_waiting = True
         self._polls = 0
         try:
-            for result in self.model.get_results(timeout):
+            for result in self.station.model.get_results(timeout):
                 self._take(result)
             self._deliver()
             if features.HAS_INVENTORY_RPC and self.strategy._rpc_queue.queue:

@@ -14,7 +14,7 @@ from ansible.plugins import strategy as strategies
 from ansible.plugins.strategy import StrategyBase
 from ansible.utils.display import Display
 
-from ansible_myelin._ansible import changes, recipes, speed, switch, vetting, write_locks
+from ansible_myelin._ansible import changes, recipes, speed, station, switch, vetting, write_locks
 from ansible_myelin._ansible import session as sessions
 from ansible_myelin._ansible.handle import JobHandle
 from ansible_myelin._ansible.session import Session
@@ -76,17 +76,20 @@ def install(settings: Settings, observer: Observer, prepare_play: Callable[[], s
         if sessions.current is not None or scopes.current() is not None:
             initialise(strategy, tqm)
         elif reason := prepare_play() or _starts_its_own_workers(strategy):
+            station.close()
             switch.stand_down(settings, reason)
             initialise(strategy, tqm)
         else:
             switch.show_log_at_high_verbosity()
             _note_temporary_folders()
             _use_clock_in(type(strategy))
-            Session(strategy, tqm, settings, observer).begin(initialise)
+            Session(strategy, station.open_for(strategy, tqm, settings, observer)).begin(initialise)
 
     @around(TaskQueueManager, "cleanup")
     def _(clean_up: Function, tqm: Any) -> None:
         sessions.end_for(tqm)
+        if station.current and station.current.tqm is tqm:
+            station.close()
         if scopes.current() is None and (summary := observer.run_ended()):
             Display().display(summary)
         clean_up(tqm)

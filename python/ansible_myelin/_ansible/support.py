@@ -42,6 +42,7 @@ _SEAMS = (
     _STRATEGY + "StrategyBase._execute_meta",
     _STRATEGY + "StrategyBase.add_tqm_variables(vars, play)",
     _TQM + "TaskQueueManager.cleanup",
+    _TQM + "TaskQueueManager.send_callback(method_name)",
     _TQM + "FinalQueue.send_task_result",
     _WORKER + f"WorkerProcess.__init__({', '.join(JOB_ARGUMENTS)})",
     _WORKER + "WorkerProcess._run",

@@ -22,10 +22,10 @@ class _ToDisplay(logging.Handler):
         _display.vvv(f"myelin {os.getpid()}: {record.getMessage()}")
 
 
-def stand_down(settings: _settings.Settings, reason: str, *, what: str = "Myelin") -> None:
+def stand_down(settings: _settings.Settings, reason: str) -> None:
     if settings.required:
         raise AnsibleError(f"Myelin is required, but cannot run: {reason}")
-    _display.warning(f"{what} is off: {reason}")
+    _display.warning(f"Myelin is off: {reason}")
 
 
 def turn_on(prepare_play: Callable[[], str | None]) -> bool:

@@ -48,7 +48,7 @@ class _Routes(dict[int, Any]):
         super().__delitem__(context_id)
         self._mirror(context_id, None)
 
-    def pop(self, context_id: int, default: Any = None) -> Any:  # type: ignore[override]
+    def pop(self, context_id: int, default: Any = None) -> Any:
         self._mirror(context_id, None)
         return super().pop(context_id, default)
 

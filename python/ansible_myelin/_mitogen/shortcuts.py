@@ -91,7 +91,7 @@ class MuxContext(mitogen.parent.Context):
             if self not in scope.own:
                 scope.own[self] = []
                 # Some releases connect for each item of a loop, and let go only once.
-                scope.at_end.append(lambda: [self._let_go(*held) for held in scope.own[self]])
+                scope.at_end.append(lambda: self._let_go_of_all(scope))
             scope.own[self].append((context, bool(notice)))
         return answer
 
@@ -102,6 +102,10 @@ class MuxContext(mitogen.parent.Context):
                 scope.own[holder].remove(held)
                 holder._let_go(*held)
                 return
+
+    def _let_go_of_all(self, scope: Scope) -> None:
+        for held in scope.own[self]:
+            self._let_go(*held)
 
     def _let_go(self, context: Any, is_lease: bool) -> None:
         if is_lease:

@@ -77,6 +77,10 @@ class Job(ABC):
         """In a worker just forked after `describe`: prepare it to run this job and later ones."""
 
     @abstractmethod
+    def before_fork(self) -> None:
+        """In the controller, when the job is to have a process of its own."""
+
+    @abstractmethod
     def run_forked(self, port: "Port") -> None:
         """In a process forked for this job alone: run it."""
 

@@ -31,7 +31,6 @@ class ProcessModel:
     def __init__(self, forks: int, warn: Callable[[str], None]) -> None:
         self._queue = _native.ResultQueue()
         self._crew = Crew(self._queue, forks, warn)
-        self._crew.warn_if_short_of(self._processes_for(forks))
         self._pacer = Pacer()
         self._tickets = itertools.count(1)
         self._backlog: collections.deque[Job] = collections.deque()
@@ -49,6 +48,10 @@ class ProcessModel:
     def has_backlog(self) -> bool:
         """Whether a job is waiting for a worker. `get_results` starts it when it can."""
         return bool(self._backlog)
+
+    def expect(self, jobs_at_once: int) -> None:
+        """Warn now if the system's limits will not allow this many."""
+        self._crew.warn_if_short_of(self._processes_for(jobs_at_once))
 
     def put_job(self, job: Job) -> None:
         self._backlog.append(job)
@@ -118,6 +121,7 @@ class ProcessModel:
         since = _native.process_clock()
         if briefing is None:
             job.lane = Lane.FORK
+            job.before_fork()
             worker = self._crew.hire(job, Lane.FORK, None)
         else:
             worker = self._worker_for(job, briefing[0])
@@ -195,7 +199,7 @@ class Threading(ProcessModel):
         super().__init__(forks, warn)
 
     def _processes_for(self, forks: int) -> int:
-        return self._width
+        return min(forks, self._width)
 
     def _worker_for(self, job: Job, journal: Journal) -> Worker | None:
         if job.lane is not Lane.THREAD:

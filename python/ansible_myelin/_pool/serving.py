@@ -23,6 +23,8 @@ _Mailbox = queue.SimpleQueue[tuple[Scope, bytes]]
 
 def as_multiprocessing_child(body: Callable[[], object]) -> None:
     """Ansible and its plugins ask multiprocessing whether they are in a worker, and start children through it."""
+    # Otherwise the collector would write to, and so copy, every object that the controller had.
+    gc.freeze()
     process = multiprocessing.get_context("fork").Process(target=body)
     sys.exit(process._bootstrap())  # type: ignore[attr-defined]
 
@@ -52,8 +54,6 @@ class Server:
     """Runs jobs one after another until told to stop."""
 
     def __init__(self, first: Job, port: Port, position: int) -> None:
-        # Otherwise the collector would write to, and so copy, every object that the controller had.
-        gc.freeze()
         self._port = port
         self._position = position
         self._runner: Runner = first.make_runner(port)

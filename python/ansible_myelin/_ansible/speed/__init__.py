@@ -8,11 +8,13 @@ import logging
 
 from ansible_myelin import _seams
 from ansible_myelin._ansible.speed import (
+    deferral,
     events,
     facts,
     fields,
     host_lists,
     options,
+    plain_values,
     plugin_lookup,
     tags,
     templates,
@@ -20,7 +22,19 @@ from ansible_myelin._ansible.speed import (
     warmth,
 )
 
-_UNITS = (fields, templates, plugin_lookup, options, facts, tags, host_lists, vars_files, warmth)
+_UNITS = (
+    fields,
+    plain_values,
+    templates,
+    plugin_lookup,
+    options,
+    facts,
+    tags,
+    host_lists,
+    vars_files,
+    warmth,
+    deferral,
+)
 
 
 def install() -> None:

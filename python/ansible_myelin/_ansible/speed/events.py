@@ -20,6 +20,8 @@ class Event(list[Callable[..., object]]):
 
 # A plugin path was added, or a plugin file came, went or changed.
 plugins_changed = Event()
+# In the controller, given the strategy as a play or a batch begins, and None as it ends.
+play_changed = Event()
 # In the controller, when the task that it is making variables for is not the last one.
 next_task = Event()
 # In the controller, before it forks a generation of workers. Given the variable manager and the batch's hosts.

@@ -6,6 +6,7 @@ A list is stale when its sources differ from the copies kept here, or when anyth
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ansible.playbook.handler import Handler
 from ansible.playbook.included_file import IncludedFile
 from ansible.plugins.strategy import StrategyBase
 from ansible.vars.manager import VariableManager
@@ -18,6 +19,7 @@ SEAMS = (
     "ansible.plugins.strategy:StrategyBase.get_hosts_remaining(play)",
     "ansible.plugins.strategy:StrategyBase.get_failed_hosts(play)",
     "ansible.playbook.included_file:IncludedFile.add_host(host)",
+    "ansible.playbook.handler:Handler.notify_host(host)",
 )
 
 # Below this, building the lists is as quick as checking them.
@@ -41,7 +43,7 @@ class _Latest:
 
 
 class _HostList(list[Any]):
-    """A list that `in` need not search. Ansible only appends to this one."""
+    """A list that `in` need not search, for as long as it is changed only by `append` and `remove`."""
 
     def __init__(self, hosts: Iterable[Any] = ()) -> None:
         super().__init__(hosts)
@@ -50,6 +52,10 @@ class _HostList(list[Any]):
     def append(self, host: Any) -> None:
         super().append(host)
         self._members.add(host)
+
+    def remove(self, host: Any) -> None:
+        super().remove(host)
+        self._members.discard(host)
 
     def __contains__(self, host: Any) -> bool:
         return host in self._members if len(self) == len(self._members) else super().__contains__(host)
@@ -94,3 +100,9 @@ def install() -> None:
         if len(included._hosts) == _FEWEST_HOSTS:
             included._hosts = _HostList(included._hosts)
         add_host(included, host)
+
+    @around(Handler, "notify_host")
+    def _(notify: Function, handler: Any, host: Any) -> Any:
+        if len(handler.notified_hosts) == _FEWEST_HOSTS:
+            handler.notified_hosts = _HostList(handler.notified_hosts)
+        return notify(handler, host)

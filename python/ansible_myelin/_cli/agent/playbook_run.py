@@ -19,10 +19,10 @@ def run(arguments: list[str], lock: RunLock, on_start: Callable[[], object] = la
     lock.keep_from_children()
     recaps: list[Recap] = []
     try:
-        from ansible_myelin._ansible import launcher, recap
+        from ansible_myelin._ansible.launcher import run_playbook
+        from ansible_myelin._ansible.recap import follow_playbooks
 
-        recap.follow_playbooks(on_start, recaps.append)
-        exit_code = launcher.run_playbook(arguments)
+        exit_code = run_playbook(arguments, lambda: follow_playbooks(on_start, recaps.append))
     except SystemExit as refusal:
         # Ansible leaves this way while it is imported, if it dislikes its configuration or the locale.
         if isinstance(refusal.code, str):

@@ -1,0 +1,40 @@
+"""A job's variables, not made yet."""
+
+from collections.abc import Callable, Iterator, MutableMapping
+from typing import Any
+
+
+class DeferredVariables(MutableMapping[str, Any]):
+    """The controller seldom reads a job's variables, and its worker makes its own. Any read makes these."""
+
+    def __init__(self, make: Callable[[], dict[str, Any]]) -> None:
+        self._make = make
+        self.added: dict[str, Any] = {}
+        self.made: dict[str, Any] | None = None
+
+    def real(self) -> dict[str, Any]:
+        if self.made is None:
+            self.made = self._make() | self.added
+        return self.made
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        (self.added if self.made is None else self.made)[name] = value
+
+    def __getitem__(self, name: str) -> Any:
+        return self.added[name] if self.made is None and name in self.added else self.real()[name]
+
+    def __delitem__(self, name: str) -> None:
+        del self.real()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.real())
+
+    def __len__(self) -> int:
+        return len(self.real())
+
+
+def real(variables: Any) -> Any:
+    return variables.real() if isinstance(variables, DeferredVariables) else variables

@@ -1,0 +1,107 @@
+"""Not making a job's variables in the controller, when only its worker would read them.
+
+They are still made here whenever that could be noticed: for a task's first host, which callbacks hear of; for a
+host's first task, which reads its files; when they come from outside; and when anything may look at them.
+The record of hosts is stale when the inventory or the base folder changes.
+"""
+
+import functools
+from typing import Any
+
+from ansible import constants
+from ansible.plugins.callback import CallbackBase
+from ansible.plugins.loader import vars_loader
+from ansible.vars.manager import VariableManager
+
+from ansible_myelin._ansible import vetting
+from ansible_myelin._ansible.deferred import DeferredVariables
+from ansible_myelin._ansible.speed import events
+from ansible_myelin._pool import scope as scopes
+from ansible_myelin._wrapping import Function, around
+
+SEAMS = ("ansible.plugins.callback:CallbackBase.v2_runner_on_start", "ansible.plugins.callback:CallbackBase.v2_on_any")
+
+_ARGUMENTS = {"play", "host", "task", "_hosts", "_hosts_all"}
+# The strategy reads the variables of these itself.
+_READ_IN_CONTROLLER = frozenset({"meta", "add_host", "group_by"})
+_RENDERED_IN_CONTROLLER = ("action", "run_once", "throttle", "any_errors_fatal")
+_KNOWN_STRATEGIES = ("ansible.plugins.strategy", "ansible_mitogen.", "builtins")
+# What a callback hears between the making of a later host's variables and the start of its job.
+_BEFORE_A_JOB = ("v2_runner_on_start", "v2_on_any")
+_BEFORE_EACH_FREE_JOB = ("v2_playbook_on_task_start", "v2_playbook_on_handler_task_start")
+
+
+def _could_meddle(callback: Any, methods: tuple[str, ...]) -> bool:
+    is_vetted = hasattr(callback, "_original_path") and vetting.standing_of(callback) is not vetting.Standing.UNVETTED
+    return not is_vetted and any(
+        getattr(type(callback), name, None) is not getattr(CallbackBase, name) for name in methods
+    )
+
+
+def _suits(strategy: Any) -> bool:
+    ancestors = type(strategy).__mro__
+    is_free = any(ancestor.__module__.endswith(".free") for ancestor in ancestors)
+    methods = _BEFORE_A_JOB + _BEFORE_EACH_FREE_JOB * is_free
+    callbacks = [*strategy._tqm._callback_plugins, getattr(strategy._tqm, "_stdout_callback", None)]
+    return (
+        vetting.standing_of(strategy) is vetting.Standing.THREAD_SAFE
+        and all(ancestor.__module__.startswith(_KNOWN_STRATEGIES) for ancestor in ancestors[1:])
+        and not strategy.debugger_active
+        and constants.PLAYBOOK_VARS_ROOT == "top"
+        and not any(_could_meddle(callback, methods) for callback in callbacks if callback)
+    )
+
+
+def _is_plain(task: Any, play: Any) -> bool:
+    return not (
+        task.debugger
+        or play.vars_files
+        or str(task.action).rpartition(".")[2] in _READ_IN_CONTROLLER
+        or any("{" in str(getattr(task, keyword)) for keyword in _RENDERED_IN_CONTROLLER)
+        or set(vars_loader._plugin_instance_cache) != {"ansible.builtin.host_group_vars"}
+    )
+
+
+class _Deferrer:
+    def __init__(self) -> None:
+        self._strategy: Any = None
+        self._is_on: bool | None = False
+        self._tasks: dict[int, tuple[Any, bool | None]] = {}
+        self._hosts: set[str] = set()
+        self._hosts_read_with: tuple[Any, str] = (None, "")
+
+    def begin_play(self, strategy: Any) -> None:
+        self._strategy, self._is_on = strategy, None if strategy else False
+        self._tasks.clear()
+
+    def _may_defer(self, manager: Any, play: Any, host: Any, task: Any) -> bool:
+        if self._is_on is None:
+            self._is_on = _suits(self._strategy)
+        groups, folder = manager._inventory._inventory._groups_dict_cache, manager._loader.get_basedir()
+        if groups is not self._hosts_read_with[0] or folder != self._hosts_read_with[1]:
+            self._hosts, self._hosts_read_with = set(), (groups, folder)
+        is_known = host.name in self._hosts
+        self._hosts.add(host.name)
+        if id(task) not in self._tasks:
+            self._tasks[id(task)] = task, None
+            return False
+        if (is_plain := self._tasks[id(task)][1]) is None:
+            self._tasks[id(task)] = task, (is_plain := _is_plain(task, play))
+        return self._is_on and is_known and is_plain and "{" not in str(task.name)
+
+    def get_vars(self, get_vars: Function, manager: Any, *args: Any, **kwargs: Any) -> Any:
+        is_for_job = self._is_on is not False and not args and kwargs.keys() == _ARGUMENTS and all(kwargs.values())
+        if (
+            is_for_job
+            and scopes.current() is None
+            and self._may_defer(manager, kwargs["play"], kwargs["host"], kwargs["task"])
+        ):
+            events.hits["deferral"] += 1
+            return DeferredVariables(functools.partial(get_vars, manager, **kwargs))
+        return get_vars(manager, *args, **kwargs)
+
+
+def install() -> None:
+    deferrer = _Deferrer()
+    events.play_changed.append(deferrer.begin_play)
+    around(VariableManager, "get_vars")(deferrer.get_vars)

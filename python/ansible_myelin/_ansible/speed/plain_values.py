@@ -1,0 +1,31 @@
+"""Returning a string that holds no template at once, before the engine sets up to render it. Nothing is cached."""
+
+from typing import Any
+
+from ansible_myelin._ansible.speed.events import hits
+
+SEAMS = (
+    "ansible._internal._templating._engine:TemplateEngine.template(variable)",
+    "ansible.module_utils._internal._datatag:_AnsibleTaggedStr",
+    "ansible.module_utils._internal._datatag:_AnsibleTaggedInt",
+)
+
+
+def install() -> None:
+    from ansible._internal._templating._engine import TemplateEngine
+    from ansible.module_utils._internal._datatag import _AnsibleTaggedInt, _AnsibleTaggedStr
+
+    render = TemplateEngine.template
+
+    def template(engine: Any, variable: Any, **options: Any) -> Any:
+        kind = type(variable)
+        # Only `options` can bring other delimiters.
+        if (kind is str or kind is _AnsibleTaggedStr) and "options" not in options:
+            if "{" not in variable and not variable.startswith("#jinja2"):
+                hits["plain_values"] += 1
+                return variable
+        elif kind is _AnsibleTaggedInt:
+            return variable
+        return render(engine, variable, **options)
+
+    TemplateEngine.template = template

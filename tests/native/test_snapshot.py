@@ -1,0 +1,49 @@
+import pytest
+
+from ansible_myelin._native import Snapshot, SnapshotCache, Watch
+
+CHANGES = {
+    "append": lambda value: value["list"].append(1),
+    "reorder": lambda value: value["list"].reverse(),
+    "equal but another type": lambda value: value["list"].__setitem__(0, True),
+    "inside a tuple": lambda value: value["tuple"][0].update(late=1),
+    "set": lambda value: value["set"].add(2),
+    "rename": lambda value: value["dict"].update(other=value["dict"].pop("key")),
+    "subclass": lambda value: value["subclass"].append(1),
+}
+
+
+class Tagged(list):
+    pass
+
+
+def nested():
+    value = {"list": [1, 2], "tuple": ({},), "set": {1}, "dict": {"key": "text"}, "subclass": Tagged()}
+    value["dict"]["cycle"] = value["dict"]
+    return value
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_change_in_place_is_noticed(change):
+    value = nested()
+    snapshot, watch = Snapshot(value), Watch()
+    watch.add_values(value, frozenset(), SnapshotCache())
+    assert snapshot.unchanged() and watch.unchanged()
+    change(value)
+    assert not snapshot.unchanged()
+    assert not watch.unchanged()
+
+
+def test_an_opaque_value_counts_by_identity():
+    value = nested()
+    snapshot = Snapshot(value, frozenset({"list"}))
+    value["list"].clear()
+    assert snapshot.unchanged()
+    value["list"] = []
+    assert not snapshot.unchanged()
+
+
+def test_a_watch_knows_which_containers_are_shared():
+    value, watch = nested(), Watch()
+    watch.add_values(value, frozenset({"set"}), SnapshotCache())
+    assert [watch.covers(each) for each in (value["tuple"][0], value["set"], [])] == [True, False, False]
