@@ -15,8 +15,8 @@ PIP := -m pip install --quiet --disable-pip-version-check
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f -not -name '*.pyc' -not -name '*.so')
 ready = build/env/$(1)/installed
 
-.PHONY: demo test lint test-rust test-matrix test-generated test-chaos test-long test-upstream test-ecosystem \
-	fuzz bench wheel system clean
+.PHONY: demo test lint test-rust test-matrix test-generated test-chaos test-soak test-long test-upstream \
+	test-ecosystem fuzz bench bench-agent wheel system clean
 .SECONDARY:
 
 demo: build/env/demo/installed
@@ -50,14 +50,29 @@ test-generated: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m long tests/differential/test_generated.py
 
 test-chaos: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m long tests/reliability/test_chaos.py
+	$(PYTHON) $(PYTEST) -m '' tests/reliability/test_chaos.py
 
+test-soak: $(call ready,$(ENV))
+	$(PYTHON) -m pytest -s -m long tests/reliability/test_soak.py
+
+# Every other combination of model, strategy and mishap.
 test-long: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m long tests/native tests/differential tests/reliability \
-		--ignore tests/differential/test_generated.py --ignore tests/reliability/test_chaos.py
+	$(PYTHON) $(PYTEST) -m long tests/native tests/differential tests/reliability -k 'not (generated or chaos or soak)'
 
 test-upstream: system $(call ready,$(ENV))
 	$(PYTHON) -m tests.upstream $(TARGETS)
+
+# These tools go in an environment of their own, since some of them add plugins to pytest and to Ansible.
+test-ecosystem: system $(call ready,$(NEWEST)-tools)
+	build/env/$(NEWEST)-tools/bin/python $(PIP) -r tests/ecosystem/requirements.txt uv maturin
+	build/env/$(NEWEST)-tools/bin/python -m pytest -q -m long tests/ecosystem tests/packaging
+
+# Needs cargo-fuzz and a nightly toolchain.
+fuzz:
+	for target in $$(cargo fuzz list); do cargo +nightly fuzz run $$target -- -max_total_time=60 || exit 1; done
+
+bench-agent: $(call ready,$(ENV))
+	$(PYTHON) -m benches.agent
 
 bench: system $(call ready,$(ENV))
 	$(PYTHON) $(PIP) faster-fifo

@@ -146,6 +146,9 @@ class Watch:
     def unchanged(self) -> bool: ...
     def covers(self, obj: object) -> bool: ...
 
+def wrap_values(values: dict[Any, Any], wrap: Callable[[Any], Any], known: dict[int, Any]) -> dict[Any, Any]:
+    """A copy with `wrap` applied to each value. `known` keeps the wrappers, which must hold their values."""
+
 def private_folder() -> str:
     """Make a folder for this user alone, with a path short enough for sockets."""
 

@@ -9,6 +9,7 @@ mod router;
 mod snapshot;
 mod spawner;
 mod waiting;
+mod wrappers;
 
 use pyo3::prelude::*;
 
@@ -33,6 +34,9 @@ mod _native {
     use super::snapshot::{Snapshot, SnapshotCache, Watch};
     #[pymodule_export]
     use super::spawner::{Child, Spawner};
+
+    #[pymodule_export]
+    use super::wrappers::wrap_values;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -6,9 +6,12 @@ import socket
 import struct
 import types
 
+import pytest
+
+pytest.importorskip("mitogen")
+
 import mitogen.core
 import mitogen.master
-import pytest
 from mitogen.core import ADD_ROUTE, DEL_ROUTE, IS_DEAD, Message
 
 from ansible_myelin._mitogen.bridge import Bridge

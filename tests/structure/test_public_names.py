@@ -41,7 +41,8 @@ def defined(module):
     is_import = lambda value: value is None or isinstance(value, types.ModuleType) or "_Feature" in repr(value)
     return {name for name, value in vars(module).items() if name[0] != "_" and not is_import(value)}
 
-wanted = {name for name in defined(theirs) if getattr(getattr(theirs, name), "__module__", "") in ("", "logging", theirs.__name__)}
+homes = ("", "logging", theirs.__name__)
+wanted = {name for name in defined(theirs) if getattr(getattr(theirs, name), "__module__", "") in homes}
 assert wanted == defined(ours) == set(ours.__all__), wanted ^ defined(ours)
 for name in ("ClassicBinding", "ClassicWorkerModel", "MuxProcess"):
     assert getattr(ours, name) is not getattr(theirs, name)

@@ -58,7 +58,9 @@ def install() -> None:
     @around(VariableManager, "set_host_facts")
     def _(set_facts: Function, manager: Any, host: str, facts: Any) -> None:
         set_facts(manager, host, facts)
-        _note_host(host_state.FACTS, host, ())
+        # Some releases set no facts after every `debug`.
+        if facts:
+            _note_host(host_state.FACTS, host, ())
 
     @around(VariableManager, "clear_facts")
     def _(clear: Function, manager: Any, hostname: str) -> None:

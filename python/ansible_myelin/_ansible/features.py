@@ -72,7 +72,11 @@ def template(value: Any, loader: Any, variables: dict[str, Any]) -> Any:
     return Templar(loader=loader, variables=variables).template(value)
 
 
-def render_sample(loader: Any) -> None:
+def run_samples(loader: Any) -> None:
+    """Have upstream do its work on first use: compile Jinja's lexer, and read the type hints of a result."""
+    if HAS_UNIFIED_RESULTS:
+        _tasks.UnifiedTaskResult.from_module_result_dict({}).as_result_dict()
+        _tasks.UnifiedTaskResult.from_action_result_dict({}).as_result_dict(for_round_trip=True)
     text = "{{ sample | default(1) | int }} {{ sample is string }}"
     if HAS_DATA_TAGS:
         from ansible.template import trust_as_template

@@ -38,8 +38,8 @@ def _connection(arguments: dict[str, Any]) -> str | None:
     return name if isinstance(name, str) and "{" not in name else None
 
 
-def choose(arguments: dict[str, Any], recipe: Recipe | None) -> tuple[Lane, bool]:
-    """The most shared lane that may be safe, and whether the job will surely wait for a target."""
+def choose(arguments: dict[str, Any], recipe: Recipe | None) -> tuple[Lane, bool | None]:
+    """The most shared lane that may be safe, and whether the job will wait for a target."""
     task = arguments["task"]
     if (
         recipe is None
@@ -53,7 +53,8 @@ def choose(arguments: dict[str, Any], recipe: Recipe | None) -> tuple[Lane, bool
     action = str(task.action).rpartition(".")[2]
     # A timeout is a signal, which only a main thread can have.
     needs_process = task.timeout or action in _NEEDING_A_PROCESS or "{" in task.action or recipe.needs_process
-    return Lane.PERSISTENT if needs_process else Lane.THREAD, action not in _COMPUTING and not task.when
+    waits = False if action in _COMPUTING else None if task.when else True
+    return Lane.PERSISTENT if needs_process else Lane.THREAD, waits
 
 
 def learn(arguments: dict[str, Any], verdict: Verdict) -> None:

@@ -60,8 +60,8 @@ class Job(ABC):
     lane: Lane
     # Equal for the jobs of one task, which tend to behave alike.
     kind: Hashable
-    # Whether it will surely wait for something outside the controller.
-    waits: bool
+    # Whether it will wait for something outside the controller. None if that depends on its variables.
+    waits: bool | None
 
     # Set by the pool.
     ticket = 0

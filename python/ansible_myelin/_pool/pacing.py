@@ -31,7 +31,7 @@ class Pacer:
         now = time.monotonic()
         for overdue in [other for other, deadline in self._deadlines.items() if deadline <= now]:
             del self._deadlines[overdue]
-            if overdue.kind not in self._computing:
+            if overdue.waits is None and overdue.kind not in self._computing:
                 self._waiting.add(overdue.kind)
         if len(self._deadlines) < self._width or not self._is_paced(job):
             return 0.0

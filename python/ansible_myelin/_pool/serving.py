@@ -58,6 +58,8 @@ class Server:
         self._position = position
         self._runner: Runner = first.make_runner(port)
         self._baseline = Baseline()
+        # A job makes a few thousand containers, nearly all of which are gone by its end.
+        gc.set_threshold(20_000)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         # The terminal signals a whole group. The controller then ends us, and what we started.
         shares_terminal = os.getpgrp() != os.getpid()

@@ -13,6 +13,7 @@ from ansible_myelin._ansible.speed import (
     facts,
     fields,
     host_lists,
+    lazy_variables,
     options,
     plain_values,
     plugin_lookup,
@@ -25,6 +26,7 @@ from ansible_myelin._ansible.speed import (
 _UNITS = (
     fields,
     plain_values,
+    lazy_variables,
     templates,
     plugin_lookup,
     options,

@@ -1,6 +1,6 @@
-"""Resolving an option that no variable or keyword sets once for each worker, and not for each job.
+"""Resolving a plugin's option once for each worker and each set of values that it is given, and not for each job.
 
-Its value then comes from the command line, the environment, the file or the default. A worker is replaced when
+Beyond those values, an option depends on the command line, the environment and the file. A worker is replaced when
 the environment changes, and a job that has run a plugin which might change it gets no cached value.
 """
 
@@ -18,8 +18,14 @@ from ansible_myelin._wrapping import Function, around
 SEAMS = (
     "ansible.config.manager:ConfigManager.get_config_value_and_origin"
     "(config, cfile, plugin_type, plugin_name, keys, variables, direct)",
+    "ansible.config.manager:ConfigManager.get_plugin_options(plugin_type, name, keys, variables, direct)",
+    "ansible.config.manager:ConfigManager.get_plugin_vars(plugin_type, name)",
+    "ansible.config.manager:ConfigManager.get_plugin_options_from_var(plugin_type, name, variable)",
     "ansible.constants:config.DEPRECATED",
 )
+
+_MOST_ANSWERS = 64
+_NOTHING: dict[str, Any] = {}
 
 
 class _Option:
@@ -30,21 +36,38 @@ class _Option:
         # A temporary path is made anew each time, and a default may be a template.
         kind, default = str(definition.get("type")), str(definition.get("default"))
         self.is_steady = not kind.startswith(("tmp", "temp")) and not default.startswith("{{")
-        self.answer: tuple[Any, Any] | None = None
-
-    def is_set_by(self, keys: Any, variables: Any) -> bool:
-        if variables:
-            for name in self.variables:
-                if name in variables:
-                    return True
-        if keys:
-            for name in self.keywords:
-                if keys.get(name) is not None:
-                    return True
-        return False
+        # By the identity of the values given, which each answer holds on to.
+        self.answers: dict[tuple[int, ...], tuple[Any, Any, list[Any]]] = {}
 
 
-_options: dict[tuple[Any, Any, str], _Option] = {}
+class _Plugin:
+    def __init__(self, definitions: dict[str, Any]) -> None:
+        self.options = {name: _Option(name, definition) for name, definition in definitions.items()}
+        self.variables = [variable for option in self.options.values() for variable in option.variables]
+        self.by_variable: dict[str, list[str]] = {}
+        self.by_keyword: dict[str, list[str]] = {}
+        for name, option in self.options.items():
+            for variable in option.variables:
+                self.by_variable.setdefault(variable, []).append(name)
+            for keyword in option.keywords:
+                self.by_keyword.setdefault(keyword, []).append(name)
+        # The options that no variable or keyword set, and so need no look at all next time.
+        self.values: dict[str, Any] = dict.fromkeys(self.options)
+        self.origins: dict[str, Any] = dict.fromkeys(self.options)
+        self.unsettled = set(self.options)
+
+
+_plugins: dict[tuple[Any, Any], _Plugin] = {}
+
+
+def _plugin(manager: Any, plugin_type: Any, name: Any) -> _Plugin | None:
+    scope = scopes.current()
+    if scope is None or vetting.has_guests(scope) or manager is not constants.config:
+        return None
+    plugin = _plugins.get((plugin_type, name))
+    if plugin is None and (definitions := manager.get_configuration_definitions(plugin_type, name)):
+        plugin = _plugins[plugin_type, name] = _Plugin(definitions)
+    return plugin
 
 
 def _resolve(
@@ -59,32 +82,67 @@ def _resolve(
     direct: Any = None,
     **later: Any,
 ) -> Any:
-    scope = scopes.current()
-    option = None
-    if (
-        scope
-        and not (vetting.has_guests(scope) or direct or cfile or any(later.values()))
-        and manager is constants.config
-    ):
-        option = _options.get((plugin_type, plugin_name, config))
-        if option is None and (
-            definition := manager.get_configuration_definitions(plugin_type, plugin_name).get(config)
-        ):
-            option = _options[plugin_type, plugin_name, config] = _Option(config, definition)
-    if option is None or not option.is_steady or option.is_set_by(keys, variables):
-        return resolve(manager, config, cfile, plugin_type, plugin_name, keys, variables, direct, **later)
+    arguments = (manager, config, cfile, plugin_type, plugin_name, keys, variables, direct)
+    plugin = None if direct or cfile or any(later.values()) else _plugin(manager, plugin_type, plugin_name)
+    option = plugin.options.get(config) if plugin else None
+    # Reading a value from a lazy mapping renders it, which must happen only as often as upstream does it.
+    if option is None or not option.is_steady or (variables is not None and type(variables) is not dict):
+        return resolve(*arguments, **later)
 
-    if option.answer is None:
+    given = [*map((variables or _NOTHING).get, option.variables), *map((keys or _NOTHING).get, option.keywords)]
+    answer = option.answers.get(question := tuple(map(id, given)))
+    if answer is None:
         deprecations = len(manager.DEPRECATED)
-        answer = resolve(manager, config, cfile, plugin_type, plugin_name, keys, variables, direct, **later)
-        if len(manager.DEPRECATED) != deprecations:
-            option.is_steady = False
-            return answer
-        option.answer = answer
-    events.hits["options"] += 1
-    value, origin = option.answer
-    return copy.copy(value) if isinstance(value, list | dict) else value, origin
+        answer = *resolve(*arguments, **later), given
+        option.is_steady = len(manager.DEPRECATED) == deprecations
+        if len(option.answers) > _MOST_ANSWERS:
+            option.answers.clear()
+        if all(value is None or isinstance(value, str | int) for value in given):
+            option.answers[question] = answer
+    else:
+        events.hits["options"] += 1
+    return copy.copy(answer[0]) if isinstance(answer[0], list | dict) else answer[0], answer[1]
+
+
+def _resolve_all(
+    resolve_all: Function,
+    manager: Any,
+    plugin_type: Any,
+    name: Any,
+    keys: Any = None,
+    variables: Any = None,
+    direct: Any = None,
+) -> Any:
+    plugin = None if direct or type(variables) is not dict else _plugin(manager, plugin_type, name)
+    if plugin is None:
+        return resolve_all(manager, plugin_type, name, keys, variables, direct)
+    given = {option for variable in plugin.by_variable.keys() & variables for option in plugin.by_variable[variable]}
+    if keys:
+        given.update(option for key in plugin.by_keyword.keys() & keys for option in plugin.by_keyword[key])
+    needed = given | plugin.unsettled
+    values, origins = plugin.values.copy(), plugin.origins.copy()
+    for option in filter(needed.__contains__, plugin.options):
+        value, origins[option] = manager.get_config_value_and_origin(option, None, plugin_type, name, keys, variables)
+        values[option] = value
+        if option not in given and plugin.options[option].is_steady and not isinstance(value, list | dict):
+            plugin.values[option], plugin.origins[option] = value, origins[option]
+            plugin.unsettled.discard(option)
+    return (values, origins) if resolve_all.__name__.endswith("origins") else values
+
+
+def _variables(look_up: Function, manager: Any, plugin_type: Any, name: Any) -> Any:
+    plugin = _plugin(manager, plugin_type, name)
+    return plugin.variables.copy() if plugin else look_up(manager, plugin_type, name)
+
+
+def _set_by(look_up: Function, manager: Any, plugin_type: Any, name: Any, variable: str) -> Any:
+    plugin = _plugin(manager, plugin_type, name)
+    return list(plugin.by_variable.get(variable, ())) if plugin else look_up(manager, plugin_type, name, variable)
 
 
 def install() -> None:
     around(ConfigManager, "get_config_value_and_origin")(_resolve)
+    with_origins = hasattr(ConfigManager, "get_plugin_options_and_origins")
+    around(ConfigManager, "get_plugin_options" + "_and_origins" * with_origins)(_resolve_all)
+    around(ConfigManager, "get_plugin_vars")(_variables)
+    around(ConfigManager, "get_plugin_options_from_var")(_set_by)

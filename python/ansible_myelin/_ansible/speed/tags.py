@@ -3,9 +3,8 @@
 A tagged copy is stale when it no longer equals its original.
 """
 
-import dataclasses
 import functools
-import operator
+import pickle
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
@@ -13,32 +12,41 @@ from ansible.vars import manager
 
 from ansible_myelin._ansible.speed.events import hits
 
-SEAMS = (
-    "ansible._internal._datatag._tags:Origin",
-    "ansible.module_utils._internal._datatag._tags:Deprecated",
-    "ansible.module_utils._internal._datatag:AnsibleTaggedObject._instance_factory(value, tags_mapping)",
+_PICKLED_TYPES = ("_AnsibleTaggedStr", "_AnsibleTaggedInt", "_AnsibleTaggedList", "_AnsibleTaggedDict")
+SEAMS = tuple(
+    f"ansible.module_utils._internal._datatag:{name}.{method}"
+    for name in _PICKLED_TYPES
+    for method in ("_instance_factory(value, tags_mapping)", "_native_copy")
 )
 
+_MOST_TABLES = 4096
 _MOST_ITEMS = 500_000
 _COST_OF_ENTRY = 20
 
 
 class _QuickTag:
-    """Every untagged value of one type gets the same table of tags, so the first one's is used again."""
+    """Values of one type with the same tags get the same new table of tags, so the first one's is used again."""
 
     def __init__(self, tag: Any) -> None:
         self._tag = tag
-        self._examples: dict[type, tuple[Any, Any]] = {}
+        self._examples: dict[tuple[type, int], tuple[Any, Any, Any]] = {}
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._tag, name)
 
     def tag(self, value: Any) -> Any:
-        if example := self._examples.get(type(value)):
+        present = getattr(value, "_ansible_tags_mapping", None)
+        if example := self._examples.get((type(value), id(present))):
             return example[0](value, example[1])
         tagged = self._tag.tag(value)
-        if type(value) in (str, int, list, dict):
-            self._examples[type(value)] = type(tagged)._instance_factory, tagged._ansible_tags_mapping
+        if tagged is not value and isinstance(value, str | int | list | dict):
+            if len(self._examples) > _MOST_TABLES:
+                self._examples = {}
+            self._examples[type(value), id(present)] = (
+                type(tagged)._instance_factory,
+                tagged._ansible_tags_mapping,
+                present,
+            )
         return tagged
 
 
@@ -65,24 +73,29 @@ class _RememberingTag(_QuickTag):
         return tagged
 
 
-@functools.lru_cache(maxsize=4096)
-def _rebuild(kind: type, *values: Any) -> Any:
-    """Tags never change, so equal ones can be one object."""
-    return kind(**{field.name: value for field, value in zip(dataclasses.fields(kind), values, strict=True)})
+_pickled_tables: dict[int, tuple[Any, bytes]] = {}
+_unpickled_table = functools.lru_cache(maxsize=_MOST_TABLES)(pickle.loads)
 
 
-def _pickle_by_fields(kind: type) -> None:
-    names = [field.name for field in dataclasses.fields(kind)]
-    values_of = operator.attrgetter("__class__", *names) if names else lambda _: (kind,)
-    ForkingPickler.register(kind, lambda tag: (_rebuild, values_of(tag)))
+def _rebuild(kind: Any, value: Any, table: bytes) -> Any:
+    return kind._instance_factory(value, _unpickled_table(table))
+
+
+def _reduce(value: Any) -> Any:
+    """A table of tags never changes, and costs far more to pickle than the value that it is on."""
+    table = value._ansible_tags_mapping
+    if (known := _pickled_tables.get(id(table))) is None:
+        if len(_pickled_tables) > _MOST_TABLES:
+            _pickled_tables.clear()
+        known = _pickled_tables[id(table)] = table, pickle.dumps(table, 5)
+    return _rebuild, (type(value), value._native_copy(), known[1])
 
 
 def install() -> None:
-    from ansible._internal._datatag._tags import Origin, TrustedAsTemplate
-    from ansible.module_utils._internal._datatag._tags import Deprecated
+    from ansible.module_utils._internal import _datatag
 
     for name, kind in (("_DEPRECATE_VARS", _RememberingTag), ("_DEPRECATE_TOP_LEVEL_FACT_TAG", _QuickTag)):
         if hasattr(manager, name):
             setattr(manager, name, kind(getattr(manager, name)))
-    for tag in (Origin, TrustedAsTemplate, Deprecated):
-        _pickle_by_fields(tag)
+    for name in _PICKLED_TYPES:
+        ForkingPickler.register(getattr(_datatag, name), _reduce)

@@ -56,8 +56,7 @@ def _warm(variable_manager: Any, host_names: list[str]) -> None:
         for name in ("local", "ssh"):
             loaders.connection_loader.get(name, class_only=True)
     with contextlib.suppress(Exception):
-        # Compiles Jinja's lexer.
-        features.render_sample(variable_manager._loader)
+        features.run_samples(variable_manager._loader)
 
 
 def _cool() -> None:
