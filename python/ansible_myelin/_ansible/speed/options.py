@@ -93,11 +93,12 @@ def _resolve(
     answer = option.answers.get(question := tuple(map(id, given)))
     if answer is None:
         deprecations = len(manager.DEPRECATED)
-        answer = *resolve(*arguments, **later), given
+        value, origin = resolve(*arguments, **later)
+        answer = value, origin, given
         option.is_steady = len(manager.DEPRECATED) == deprecations
         if len(option.answers) > _MOST_ANSWERS:
             option.answers.clear()
-        if all(value is None or isinstance(value, str | int) for value in given):
+        if all(each is None or isinstance(each, str | int) for each in given):
             option.answers[question] = answer
     else:
         events.hits["options"] += 1
