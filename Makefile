@@ -24,7 +24,7 @@ demo: build/env/demo/installed
 
 test: lint test-rust system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
 	build/env/$(NEWEST)/bin/python $(PYTEST)
-	build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE)
+	DIFFERENTIAL_MODELS=pool,threading build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE)
 
 # The tests whose outcome depends on the release of ansible-core.
 PER_RELEASE := tests/differential tests/reliability tests/speed

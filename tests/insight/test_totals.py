@@ -46,6 +46,7 @@ def test_output_is_stocks_unless_a_summary_is_asked_for(project):
 
 
 def test_the_summary_gives_a_line_that_works(project):
+    project.write("ansible.cfg", "")
     run = project.playbook("site.yml", model="pool", env={"MYELIN_SUMMARY": "yes"}).expect(0)
     summary = run.stdout[run.stdout.index("Myelin", run.stdout.index("PLAY RECAP")) :]
     assert without_figures(summary) == without_figures(example("text"))

@@ -57,3 +57,9 @@ def test_the_manuals_example_with_crlf_and_a_misspelt_key(project):
 def test_the_manual_lists_every_setting():
     table = PAGE.read_text().split("\n## ")[0]
     assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == NAMES
+
+
+def test_native_log_records_show_at_high_verbosity(project):
+    project.write("verbose.yml", "- {hosts: h1, gather_facts: false, tasks: [debug: {}]}")
+    run = project.playbook("verbose.yml", "-vvv", model="pool")
+    assert f"started process {run.jobs[0].pid}" in run.stdout

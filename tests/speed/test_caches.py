@@ -4,6 +4,8 @@ from importlib.metadata import version
 
 import pytest
 
+from tests.differential.harness import compare
+
 HAS_TAGS = tuple(map(int, version("ansible-core").split(".")[:2])) >= (2, 19)
 
 
@@ -233,3 +235,80 @@ def test_an_optimisation_whose_seam_is_broken_is_left_out(project, as_on_stock):
     _, hits = as_on_stock(project, env={"PYTHONPATH": project.folder / "site"})
     assert hits["fields"]
     assert not hits["templates"]
+
+
+def test_rendering_sees_each_value_as_it_is_now(project, as_on_stock):
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          vars: {greeting: "{{ word }} {{ number }}", word: hello, header: "#jinja2:trim_blocks:False\\nplain"}
+          tasks:
+            - {name: Before, debug: {msg: "{{ greeting }}"}}
+            - set_fact: {word: goodbye}
+            - {name: After, debug: {msg: "{{ greeting }}"}}
+            - {name: Only a header, debug: {msg: "{{ header }}"}}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    assert (messages(stock, "Before")["h6"], messages(stock, "After")["h6"]) == ("hello 6", "goodbye 6")
+    assert (bool(hits["lazy_variables"]), bool(hits["plain_values"])) == (HAS_TAGS, HAS_TAGS)
+
+
+def test_the_controller_makes_variables_again_when_it_must_read_files(project, tmp_path):
+    """It is the controller's first reading of a file that counts, so it cannot leave that to a worker."""
+    project.write("group_vars/late.yml", "colour: red")
+    project.write(
+        "callback_plugins/deferrals.py",
+        """
+        import os, sys
+        from ansible.plugins.callback import CallbackBase
+
+        class CallbackModule(CallbackBase):
+            CALLBACK_VERSION = 2.0
+            CALLBACK_TYPE = "aggregate"
+
+            def v2_playbook_on_stats(self, stats):
+                if events := sys.modules.get("ansible_myelin._ansible.speed.events"):
+                    with open(os.environ["HITS_FILE"], "w") as file:
+                        file.write(str(events.hits["deferral"]))
+        """,
+    )
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - debug: {msg: first}
+            - debug: {msg: deferred}
+            - {group_by: {key: late}, when: number == 6}
+            - {name: Before, debug: {msg: "{{ colour | default('none') }}"}}
+            - {raw: "sed -i s/red/tan/ {{ playbook_dir }}/group_vars/late.yml", run_once: true}
+            - {name: After, debug: {msg: "{{ colour | default('none') }}"}}
+        """,
+    )
+    stock = compare(project, "site.yml", models=("pool",), env={"HITS_FILE": tmp_path / "hits"}).stock
+    assert (messages(stock, "Before")["h6"], messages(stock, "After")["h6"]) == ("red", "red")
+    assert int((tmp_path / "hits").read_text()) == 10
+
+
+def test_workers_outlast_plays_and_batches(project):
+    project.write(
+        "site.yml",
+        """
+        - {hosts: all, gather_facts: false, tasks: [set_fact: {seen: "{{ number }}"}]}
+        - hosts: all
+          gather_facts: false
+          serial: 2
+          vars: {own: second}
+          tasks:
+            - name: Batch
+              debug: {msg: "{{ [own, seen | int, ansible_play_batch, query('inventory_hostnames', 'all')] }}"}
+              delegate_to: h1
+        """,
+    )
+    comparison = compare(project, "site.yml", models=("pool",))
+    assert messages(comparison.stock, "Batch")["h6"][:3] == ["second", 6, ["h5", "h6"]]
+    assert comparison.myelin["pool"].report["workers_started"] <= 2

@@ -10,13 +10,13 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from ansible_myelin import _install, _native
+from ansible_myelin import _native
 from ansible_myelin._pool import companions
 from ansible_myelin._wrapping import around
 
 
-def run_playbook(args: list[str], on_parsed: Callable[[], object] | None = None) -> int:
-    """`on_parsed` is the first moment at which it is safe to import Ansible's executor."""
+def run_playbook(args: list[str], turn_on: Callable[[], bool]) -> int:
+    """`turn_on` is called once it is safe to import Ansible's executor, and says whether Myelin is on."""
     # Ansible finds its ssh password helper beside the running script.
     sys.argv = [os.path.join(os.path.dirname(sys.argv[0]), "ansible-playbook"), *args]
     _shorten_socket_paths()
@@ -28,9 +28,7 @@ def run_playbook(args: list[str], on_parsed: Callable[[], object] | None = None)
         def _(parse: Any, cli: Any) -> None:
             # From here, Ansible reports our errors as it does its own.
             parse(cli)
-            if on_parsed:
-                on_parsed()
-            if _install.turn_on():
+            if turn_on():
                 _tolerate_missing_semaphores()
 
         PlaybookCLI.cli_executor(sys.argv)

@@ -22,6 +22,9 @@ run_worker: Callable[[Callable[[], None]], None] = lambda serve: serve()  # noqa
 
 _folders: list[tuple[int, str]] = []
 
+# A child may become a controller itself, and these are not its to watch.
+os.register_at_fork(after_in_child=processes.clear)
+
 
 def remove_if_killed(folder: str) -> None:
     """Name a folder that this process removes on exit, for its children to remove if it cannot."""

@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable
 
+from ansible_myelin import _install
 from ansible_myelin._cli.agent.result import Recap, Result
 from ansible_myelin._cli.agent.state import RunLock
 
@@ -22,7 +23,11 @@ def run(arguments: list[str], lock: RunLock, on_start: Callable[[], object] = la
         from ansible_myelin._ansible.launcher import run_playbook
         from ansible_myelin._ansible.recap import follow_playbooks
 
-        exit_code = run_playbook(arguments, lambda: follow_playbooks(on_start, recaps.append))
+        def turn_on() -> bool:
+            follow_playbooks(on_start, recaps.append)
+            return _install.turn_on()
+
+        exit_code = run_playbook(arguments, turn_on)
     except SystemExit as refusal:
         # Ansible leaves this way while it is imported, if it dislikes its configuration or the locale.
         if isinstance(refusal.code, str):
