@@ -41,10 +41,12 @@ test-rust:
 	cargo test --locked --no-run
 	timeout 300 cargo test --locked
 
+# The tests that depend most on the release. For all of them: make test-matrix MATRIX_TESTS=tests
+MATRIX_TESTS ?= tests/speed tests/differential tests/reliability/test_worker_deaths.py \
+	-k 'not (everyday or transfers or large_role or delegation or become or generated or harness or support)'
+
 test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
 	for env in $(MATRIX); do echo "== $$env"; build/env/$$env/bin/python $(PYTEST) $(MATRIX_TESTS) || exit 1; done
-
-MATRIX_TESTS ?= $(PER_RELEASE)
 
 test-generated: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m long tests/differential/test_generated.py

@@ -21,6 +21,8 @@ UNSTABLE = [
         (r"\bj\d+\.\d+|\b[0-9a-f]{16}\b", "<async job>"),
         (r"\brolled-[\d-]+", "<a playbook's own random value>"),
         (r"/pc/[0-9a-f]{10}", "/pc/<hash of the controller's pid>"),
+        # A traceback, as JSON, also has the frames of Myelin's wrappers.
+        (r'  File \\"[^"]*/ansible_myelin/[^"]*", line \d+, in \S+?\\n(    .*?\\n)+', ""),
         # The console's prompt ends up in front of whichever host answers first.
         (r"\S+@\S+ \(\d+\)\[f:\d+\]\$ ", ""),
     ]
