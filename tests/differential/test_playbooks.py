@@ -100,8 +100,11 @@ def test_vault_and_no_log(scenario):
     inline = json.dumps((project.folder / "inline.txt").read_text())
     project.write("group_vars/all.yml", f"inline: !vault {inline}")
 
-    for run in compare(project, "site.yml").myelin.values():
-        for name in ("stdout", "stderr", "report.json", "trace.json"):
+    comparison = compare(project, "site.yml")
+    for run in comparison.myelin.values():
+        # Some releases print a failed `no_log` task's message themselves.
+        assert run.output.count("hush-") == comparison.stock.output.count("hush-")
+        for name in ("report.json", "trace.json"):
             assert "hush-" not in (run.folder / name).read_text()
     assert (project.scratch / "1").read_text() == "hush-text"
 
