@@ -1,5 +1,6 @@
 """Joins the Ansible half and the Mitogen half, neither of which imports the other."""
 
+import importlib.util
 import sys
 
 
@@ -7,7 +8,16 @@ def turn_on() -> bool:
     """False means that Myelin has stood down."""
     from ansible_myelin._ansible import switch
 
-    return switch.turn_on(_prepare_play)
+    return switch.turn_on(_check_strategy, _prepare_play)
+
+
+def _check_strategy(name: str) -> str | None:
+    # Mitogen may be reachable only through its strategy plugin, and is then checked when that has loaded.
+    if "mitogen" not in name or importlib.util.find_spec("mitogen") is None:
+        return None
+    from ansible_myelin._mitogen import support
+
+    return support.problem()
 
 
 def _prepare_play() -> str | None:

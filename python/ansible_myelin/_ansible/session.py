@@ -36,11 +36,6 @@ def _forget() -> None:
 os.register_at_fork(after_in_child=_forget)
 
 
-def active() -> "Session | None":
-    """The session, unless a plugin is running a play of its own inside it."""
-    return current if current and not current.is_delivering else None
-
-
 def of(strategy: Any) -> "Session | None":
     return current if current and current.strategy is strategy else None
 
@@ -78,7 +73,7 @@ class Session:
         self._running: dict[JobHandle, None] = {}
         self._free_slots = dict.fromkeys(range(len(tqm._workers)))
         self._inbox: collections.deque[Any] = collections.deque()
-        self.is_delivering = False
+        self._is_delivering = False
         self._is_waiting = False
         self._is_queueing = False
         self._idle_time = 0.0
@@ -113,7 +108,7 @@ class Session:
     # The strategy's side of FinalQueue.
 
     def get(self) -> Any:
-        return self._inbox.popleft() if self._inbox and self.is_delivering else strategies.StrategySentinel()
+        return self._inbox.popleft() if self._inbox and self._is_delivering else strategies.StrategySentinel()
 
     def put(self, message: Any) -> None:
         if not isinstance(message, strategies.StrategySentinel):
@@ -207,10 +202,10 @@ class Session:
             self._observer.job_ended(handle, handle.finish(result.verdict))
 
     def _deliver(self) -> None:
-        self.is_delivering = True
+        self._is_delivering = True
         try:
             # The loop gives up on an OSError, such as a closed pipe. The strategy will meet that soon itself.
             while self._inbox:
                 strategies.results_thread_main(self.strategy)
         finally:
-            self.is_delivering = False
+            self._is_delivering = False

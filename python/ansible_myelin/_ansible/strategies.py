@@ -32,15 +32,16 @@ class _Clock:
         return getattr(time, name)
 
     def sleep(self, seconds: float) -> None:
-        if session := sessions.active():
+        # Only the session's own strategy: a plugin may be running another play inside this one.
+        if session := sessions.of(sys._getframe(1).f_locals.get("self")):
             session.pause(seconds)
         else:
             time.sleep(seconds)
 
 
 def _make_worker(*args: Any, **kwargs: Any) -> Any:
-    session = sessions.active()
-    return JobHandle(session, args, kwargs) if session else WorkerProcess(*args, **kwargs)
+    queue = args[0] if args else kwargs["final_q"]
+    return JobHandle(queue, args, kwargs) if isinstance(queue, Session) else WorkerProcess(*args, **kwargs)
 
 
 def _starts_its_own_workers(strategy: Any) -> str | None:
@@ -90,7 +91,7 @@ def install(settings: Settings, observer: Observer, prepare_play: Callable[[], s
         sessions.end_for(tqm)
         if station.current and station.current.tqm is tqm:
             station.close()
-        if scopes.current() is None and (summary := observer.run_ended()):
+        if sessions.current is None and scopes.current() is None and (summary := observer.run_ended()):
             Display().display(summary)
         clean_up(tqm)
 

@@ -28,21 +28,23 @@ def stand_down(settings: _settings.Settings, reason: str) -> None:
     _display.warning(f"Myelin is off: {reason}")
 
 
-def turn_on(prepare_play: Callable[[], str | None]) -> bool:
-    """`prepare_play` runs before each play, and gives a reason if the play must be left to stock Ansible."""
+def turn_on(check_strategy: Callable[[str], str | None], prepare_play: Callable[[], str | None]) -> bool:
+    """Each gives a reason to stand down: the first for the default strategy, the second before each play."""
     global _is_on
     if _is_on is None:
         try:
-            _is_on = _turn_on(_settings.load(constants.CONFIG_FILE), prepare_play)
+            _is_on = _turn_on(_settings.load(constants.CONFIG_FILE), check_strategy, prepare_play)
         except _settings.SettingsError as error:
             raise AnsibleError(str(error)) from None
     return _is_on
 
 
-def _turn_on(settings: _settings.Settings, prepare_play: Callable[[], str | None]) -> bool:
+def _turn_on(
+    settings: _settings.Settings, check_strategy: Callable[[str], str | None], prepare_play: Callable[[], str | None]
+) -> bool:
     for message in settings.warnings:
         _display.warning(message)
-    if reason := support.problem():
+    if reason := support.problem() or check_strategy(constants.DEFAULT_STRATEGY):
         stand_down(settings, reason)
         return False
     observer = Observer(settings, _display.warning)

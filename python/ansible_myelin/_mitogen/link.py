@@ -52,7 +52,7 @@ class _ReadingLatch(mitogen.core.Latch):
 class LinkRouter(mitogen.parent.Router):
     def __init__(self, path: str) -> None:
         self._link = _native.Link(path)
-        self.mux_id = self._link.mux_id
+        self.mux_id, self._mux_pid = self._link.mux_id, self._link.mux_pid
         self.is_dead = False
         self._handlers_lock = threading.RLock()
         self._reader = threading.Lock()
@@ -106,7 +106,7 @@ class LinkRouter(mitogen.parent.Router):
         try:
             while not latch.is_ready:
                 if self.is_dead:
-                    raise MuxDied(f"Mitogen's mux, process {self._link.mux_pid}, died while this task was using it.")
+                    raise MuxDied(f"Mitogen's mux, process {self._mux_pid}, died while this task was using it.")
                 left = None if deadline is None else max(0.0, deadline - time.monotonic())
                 if self._reader.acquire(blocking=False):
                     try:

@@ -91,6 +91,8 @@ class _Deferrer:
 
     def get_vars(self, get_vars: Function, manager: Any, *args: Any, **kwargs: Any) -> Any:
         is_for_job = self._is_on is not False and not args and kwargs.keys() == _ARGUMENTS and all(kwargs.values())
+        # A plugin may ask in the same way, or run a play of its own.
+        is_for_job = is_for_job and kwargs["_hosts"] is self._strategy._hosts_cache
         if (
             is_for_job
             and scopes.current() is None
