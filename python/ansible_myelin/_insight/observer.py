@@ -19,6 +19,7 @@ class Observed(Protocol):
     worker_pid: int
     started: float
     slot: int
+    is_on_thread: bool
 
     @property
     def host_name(self) -> str: ...
@@ -55,14 +56,13 @@ class Observer:
             self.tally.unvetted[name] += 1
         if self._trace:
             # Jobs in one process overlap only on threads, and then each has a slot of its own.
-            threaded = self._settings.process_model == "threading"
             try:
                 self._trace.add_job(
                     host=job.host_name,
                     task=job.task_name,
                     lane=job.lane,
                     pid=job.worker_pid,
-                    track=job.slot + 1 if threaded else job.worker_pid,
+                    track=job.slot + 1 if job.is_on_thread else job.worker_pid,
                     started=job.started,
                 )
             except OSError as error:

@@ -67,6 +67,7 @@ class Job(ABC):
     ticket = 0
     worker_pid = 0
     started = 0.0
+    is_on_thread = False
 
     @abstractmethod
     def describe(self) -> tuple[Journal, bytes] | None:

@@ -67,6 +67,7 @@ class Worker:
             self.busy_since = since
         self.jobs[job.ticket] = job
         job.worker_pid = self.child.pid
+        job.is_on_thread = self.lane is Lane.THREAD
         if self._journal:
             self.send(Signal.JOB, job.ticket, pickle.dumps((self._journal.entries[self._position :], description), 5))
             self._note_synced()

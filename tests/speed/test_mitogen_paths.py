@@ -1,0 +1,57 @@
+"""In a real run, frames take the native router and repeated service calls never reach the mux's Python."""
+
+import pytest
+
+PROBE = """
+    import ansible_mitogen.process
+    from ansible.plugins.action import ActionBase
+
+    class ActionModule(ActionBase):
+        def run(self, tmp=None, task_vars=None):
+            mux = ansible_mitogen.process.get_worker_model().get_binding("h1").get_service_context()
+            return {"forwarded": mux.call_service("ansible_mitogen.services.ContextService", "frames_forwarded")}
+"""
+# The mux is forked from the controller, so it inherits this.
+COUNTER = """
+    import functools, os
+    import ansible_mitogen.services, mitogen.service
+    from ansible.plugins.callback import CallbackBase
+
+    def count(service, name):
+        original = getattr(service, name)
+
+        @functools.wraps(original)
+        def counted(*args, **kwargs):
+            with open(os.environ["CALLS_FILE"], "a") as file:
+                file.write(name + "\\n")
+            return original(*args, **kwargs)
+
+        setattr(service, name, counted)
+
+    count(ansible_mitogen.services.ContextService, "get")
+    count(ansible_mitogen.services.ModuleDepService, "scan")
+    count(mitogen.service.PushFileService, "propagate_paths_and_modules")
+
+    class CallbackModule(CallbackBase):
+        CALLBACK_VERSION = 2.0
+        CALLBACK_TYPE = "aggregate"
+"""
+
+
+@pytest.mark.parametrize("model", ["pool", "forking", "threading"])
+def test_each_answer_is_fetched_once_until_the_connection_is_reset(make_project, sshd, tmp_path, model):
+    project = make_project(hosts=1, sshd=sshd)
+    project.write("action_plugins/probe.py", PROBE)
+    project.write("callback_plugins/counter.py", COUNTER)
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          tasks: [ping: {}, ping: {}, ping: {}, meta: reset_connection, ping: {}, ping: {}, {name: Probe, probe: {}}]
+        """,
+    )
+    run = project.playbook("site.yml", model=model, mitogen=True, env={"CALLS_FILE": tmp_path / "calls"}).expect(0)
+    calls = (tmp_path / "calls").read_text().split()
+    assert calls == ["get", "scan", "propagate_paths_and_modules", "get", "propagate_paths_and_modules"]
+    assert run.results("Probe")["h1"]["forwarded"] >= 5
