@@ -121,6 +121,15 @@ def test_values_changed_in_place_merged_or_random(scenario, hash_behaviour):
     assert ("from_inventory" in stock.stdout) == (hash_behaviour == "merge")
 
 
+def test_a_role_with_defaults_stays_in_reused_workers_when_hashes_merge(make_project):
+    project = make_project(hosts=2)
+    project.write("roles/web/defaults/main.yml", "ports: {http: 80}")
+    project.write("roles/web/tasks/main.yml", "- {name: Show, debug: {var: ports}}")
+    project.write("site.yml", "- {hosts: all, gather_facts: false, vars: {ports: {tls: 443}}, roles: [web]}")
+    stock = compare(project, "site.yml", env={"ANSIBLE_HASH_BEHAVIOUR": "merge"}).stock
+    assert stock.results("web : Show")["h1"]["ports"] == {"http": 80, "tls": 443}
+
+
 def test_lookups_are_evaluated_as_often(scenario):
     counts = compare(scenario("counted"), "site.yml").stock.results("Count")["h1"]["stdout"]
     assert "3 constant" in counts

@@ -123,7 +123,8 @@ def install() -> None:
             variables = get_vars(variable_manager, *args, **kwargs)
         finally:
             _cooking.pop()
-        if recipe and type(variables) in (dict, DeferredVariables):
+        # Under `hash_behaviour = merge`, a role's defaults lend the result their tagged type.
+        if recipe and isinstance(variables, (dict, DeferredVariables)):
             recipe.seal(variables, variable_manager)
             recent.append(recipe)
         return variables
