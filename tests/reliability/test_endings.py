@@ -87,6 +87,7 @@ def temporary_files(project):
     "pool-linear-keyboard",
     "threading-mitogen_linear-keyboard",
     "threading-free-SIGINT",
+    "pool-mitogen_linear-SIGINT",
     "forking-linear-SIGTERM",
     "pool-mitogen_free-SIGHUP",
     "pool-linear-SIGKILL",

@@ -146,7 +146,8 @@ def _do_nothing(*_: Any) -> None:
 def stop_all(muxes: list[MuxProcess]) -> None:
     """Return only when they have gone, so that nothing is logged after the shell's prompt."""
     # Mitogen gives its targets 5 seconds. One that is busy with a job that was killed is not worth waiting for.
-    patience = 0.3 if companions.interrupted else 7.0
+    since, companions.interrupted_since = companions.interrupted_since, None
+    patience = 7.0 if since is None else 0.3
     deadline = time.monotonic() + patience
     remaining = list(muxes)
     try:
@@ -162,3 +163,6 @@ def stop_all(muxes: list[MuxProcess]) -> None:
             _native.end_descendants([(mux.pid, None)])
             mux.child._signal(signal.SIGKILL)
             mux.child.wait()
+        if since is not None:
+            # A local command outlives the interpreter that its mux has closed.
+            _native.end_descendants([(mux.pid, since) for mux in muxes])

@@ -15,8 +15,8 @@ class Companion(Protocol):
 
 
 processes: list[Companion] = []
-# Whether jobs were killed in mid-flight, so that a companion should not wait long for their work.
-interrupted = False
+# If jobs were killed in mid-flight: when the oldest began. A companion should end their work, not wait for it.
+interrupted_since: int | None = None
 # Wraps a reused worker's whole life, for a profiler.
 run_worker: Callable[[Callable[[], None]], None] = lambda serve: serve()  # noqa: E731
 

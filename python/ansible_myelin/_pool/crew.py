@@ -95,7 +95,8 @@ class Crew:
         for worker in workers:
             worker.retire()
         busy = [worker for worker in workers if worker.jobs]
-        companions.interrupted |= bool(busy)
+        if busy:
+            companions.interrupted_since = min(worker.busy_since for worker in busy)
         try:
             kill_all(busy)
             deadline = time.monotonic() + _EXIT_SECONDS
