@@ -3,28 +3,20 @@
 import json
 import signal
 import subprocess
-import time
 
 import psutil
 
 from tests.cli.folder import BIN
 from tests.support.leftovers import is_running
+from tests.support.run import wait_until
 
 # A task that says where it is, then takes for ever.
 LONG_TASK = 'shell: "echo $$ > {{ playbook_dir }}/task.new; mv {{ playbook_dir }}/task.{new,pid}; exec sleep 600", '
 LONG_TASK += "args: {executable: /bin/bash}"
 
 
-def wait_until(condition, seconds=60, explain=lambda: ""):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited in vain\n{explain()}"
-        time.sleep(0.02)
-    return value
-
-
 def wait_until_ended(pid):
-    wait_until(lambda: not is_running(pid), seconds=10, explain=lambda: f"process {pid} lives on")
+    wait_until(lambda: not is_running(pid), f"process {pid} to end", timeout=10)
 
 
 def last_run(folder):
@@ -55,12 +47,14 @@ class Agent:
 
     def wait_for(self, text):
         """The first line of output that has `text`."""
-        return wait_until(lambda: [line for line in self.output().splitlines() if text in line], explain=self.output)[0]
+        return wait_until(
+            lambda: [line for line in self.output().splitlines() if text in line], repr(text), explain=self.output
+        )[0]
 
     def wait_for_long_task(self):
         """The pid of LONG_TASK's command."""
         file = self._folder.path / "task.pid"
-        wait_until(file.exists, explain=self.output)
+        wait_until(file.exists, "the task", explain=self.output)
         pid = int(file.read_text())
         file.unlink()
         return pid

@@ -11,8 +11,9 @@ import psutil
 import pytest
 
 from ansible_myelin import run_in_fork
-from tests.agent.running import wait_until, wait_until_ended
+from tests.agent.running import wait_until_ended
 from tests.support.leftovers import title
+from tests.support.run import wait_until
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper or process titles")
 
@@ -145,7 +146,7 @@ def test_no_descendant_after_the_caller_is_signalled(tmp_path, number):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen([sys.executable, "-c", source], env=environment, stderr=subprocess.DEVNULL) as caller:
         try:
-            wait_until(lambda: pids.exists() and len(pids.read_text().split()) == 3)
+            wait_until(lambda: pids.exists() and len(pids.read_text().split()) == 3, "three pids")
         finally:
             caller.send_signal(number)
     for pid in pids.read_text().split():

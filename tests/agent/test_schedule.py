@@ -4,8 +4,9 @@ import signal
 import psutil
 import pytest
 
-from tests.agent.running import LONG_TASK, last_run, once, wait_until, wait_until_ended
+from tests.agent.running import LONG_TASK, last_run, once, wait_until_ended
 from tests.support.leftovers import is_running, title
+from tests.support.run import wait_until
 
 DEAF_CALLBACK = """
     import signal, time
@@ -36,7 +37,7 @@ def test_runs_repeat_with_myelin_on_and_clean_up_after_themselves(folder, start_
 
     agent.run_now()
     agent.wait_for("run 2 ended")
-    wait_until(lambda: parent.num_fds() <= descriptors, seconds=5)
+    wait_until(lambda: parent.num_fds() <= descriptors, "descriptors to close", timeout=5)
     assert agent.stop() == 0
     assert "run 3" not in agent.output()
 
@@ -57,7 +58,7 @@ def test_splay_delays_a_run_and_sigusr1_does_not_wait(folder, start_agent):
     agent = start_agent("--splay", "3650d", playbook=["--version"])
     agent.wait_for("started as process")
     with pytest.raises(AssertionError):
-        wait_until(lambda: "run 1" in agent.output(), seconds=0.5)
+        wait_until(lambda: "run 1" in agent.output(), "the first run", timeout=0.5)
     agent.run_now()
     agent.wait_for("run 1 ended")
 

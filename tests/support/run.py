@@ -12,11 +12,11 @@ NOTICE = re.compile(r"^\[(?:DEPRECATION )?WARNING\]:.*", re.MULTILINE)
 FINAL_EVENTS = ("runner_on_ok", "runner_on_failed", "runner_on_skipped", "runner_on_unreachable")
 
 
-def wait_until(condition, what, timeout=60):
+def wait_until(condition, what, timeout=60, explain=lambda: ""):
     """Poll until `condition()` is truthy, and return its value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
+        assert time.monotonic() < deadline, f"waited {timeout} s for {what}\n{explain()}"
         time.sleep(0.02)
     return value
 
