@@ -16,6 +16,19 @@ HITS_LOOKUP = """
                     file.write(json.dumps(events.hits) + "\\n")
             return [""]
 """
+HITS_CALLBACK = """
+    import json, os, sys
+    from ansible.plugins.callback import CallbackBase
+
+    class CallbackModule(CallbackBase):
+        CALLBACK_VERSION = 2.0
+        CALLBACK_TYPE = "aggregate"
+
+        def v2_playbook_on_stats(self, stats):
+            if events := sys.modules.get("ansible_myelin._ansible.speed.events"):
+                with open(os.environ["HITS_FILE"], "a") as file:
+                    file.write(json.dumps(events.hits) + "\\n")
+"""
 REPORT_HITS = """    - {name: "Report hits [any lane]", debug: {msg: "{{ lookup('hits') }}"}}\n"""
 
 
@@ -23,13 +36,16 @@ REPORT_HITS = """    - {name: "Report hits [any lane]", debug: {msg: "{{ lookup(
 def as_on_stock(tmp_path):
     """Run `site.yml` on stock and on the pool, require the same outcome, and count each optimisation's hits."""
 
-    def run(project, *args, **options):
-        # In the same play, so that the workers that did the work are the ones that report.
-        site = project.folder / "site.yml"
-        site.write_text(site.read_text() + REPORT_HITS)
-        project.write("lookup_plugins/hits.py", HITS_LOOKUP)
+    def run(project, *args, in_controller=False, **options):
+        if in_controller:
+            project.write("callback_plugins/hits.py", HITS_CALLBACK)
+        else:
+            # In the same play, so that the workers that did the work are the ones that report.
+            site = project.folder / "site.yml"
+            site.write_text(site.read_text() + REPORT_HITS)
+            project.write("lookup_plugins/hits.py", HITS_LOOKUP)
         hits = tmp_path / "hits.jsonl"
-        env = {"HITS_FILE": hits, "MYELIN_TRUSTED_PLUGINS": "hits", **options.pop("env", {})}
+        env = {"HITS_FILE": hits, "MYELIN_TRUSTED_PLUGINS": "hits,recorder", **options.pop("env", {})}
         comparison = compare(project, "site.yml", *args, models=("pool",), env=env, **options)
         return comparison.stock, sum((Counter(json.loads(line)) for line in hits.read_text().splitlines()), Counter())
 

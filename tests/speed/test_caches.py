@@ -256,25 +256,9 @@ def test_rendering_sees_each_value_as_it_is_now(project, as_on_stock):
     assert (bool(hits["lazy_variables"]), bool(hits["plain_values"])) == (HAS_TAGS, HAS_TAGS)
 
 
-def test_the_controller_makes_variables_again_when_it_must_read_files(project, tmp_path):
+def test_the_controller_makes_variables_again_when_it_must_read_files(project, as_on_stock):
     """It is the controller's first reading of a file that counts, so it cannot leave that to a worker."""
     project.write("group_vars/late.yml", "colour: red")
-    project.write(
-        "callback_plugins/deferrals.py",
-        """
-        import os, sys
-        from ansible.plugins.callback import CallbackBase
-
-        class CallbackModule(CallbackBase):
-            CALLBACK_VERSION = 2.0
-            CALLBACK_TYPE = "aggregate"
-
-            def v2_playbook_on_stats(self, stats):
-                if events := sys.modules.get("ansible_myelin._ansible.speed.events"):
-                    with open(os.environ["HITS_FILE"], "w") as file:
-                        file.write(str(events.hits["deferral"]))
-        """,
-    )
     project.write(
         "site.yml",
         """
@@ -289,9 +273,9 @@ def test_the_controller_makes_variables_again_when_it_must_read_files(project, t
             - {name: After, debug: {msg: "{{ colour | default('none') }}"}}
         """,
     )
-    stock = compare(project, "site.yml", models=("pool",), env={"HITS_FILE": tmp_path / "hits"}).stock
+    stock, hits = as_on_stock(project, in_controller=True)
     assert (messages(stock, "Before")["h6"], messages(stock, "After")["h6"]) == ("red", "red")
-    assert int((tmp_path / "hits").read_text()) == 10
+    assert hits["deferral"] == 10
 
 
 def test_workers_outlast_plays_and_batches(project):
@@ -312,3 +296,43 @@ def test_workers_outlast_plays_and_batches(project):
     comparison = compare(project, "site.yml", models=("pool",))
     assert messages(comparison.stock, "Batch")["h6"][:3] == ["second", 6, ["h5", "h6"]]
     assert comparison.myelin["pool"].report["workers_started"] <= 2
+
+
+@pytest.mark.parametrize("odd", ["1", "('2020-01-01 00:00:00' | to_datetime)"], ids=["hashed", "compared"])
+def test_looped_includes_keep_their_order_repeats_and_hosts(project, as_on_stock, odd):
+    project.write("inner.yml", '- {name: Inner, set_fact: {seen: "{{ seen | default([]) + [item | string] }}"}}')
+    project.write(
+        "site.yml",
+        f"""
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - include_tasks: inner.yml
+              loop: "{{{{ ['a', {{'b': [number % 2]}}, 'a', {odd}] + ['a'] * (number // 6) }}}}"
+            - {{name: Seen, debug: {{msg: "{{{{ seen | map('first') | join }}}}"}}}}
+            - include_tasks: inner.yml
+              loop: [a, a]
+              loop_control: {{extended: true}}
+        """,
+    )
+    stock, hits = as_on_stock(project, in_controller=True, env={"ANSIBLE_FORKS": 1})
+    first = "1" if odd == "1" else "2"
+    assert (messages(stock, "Seen")["h1"], messages(stock, "Seen")["h6"]) == ("a{a" + first, "aa" + first + "{a")
+    assert hits["includes"] == 6 * 4 + 1 + 6 * 2
+
+
+def test_a_shells_temporary_folders_follow_its_variables(project, as_on_stock):
+    project.write(
+        "site.yml",
+        """
+        - hosts: h1
+          gather_facts: false
+          tasks:
+            - {raw: "true", vars: {ansible_system_tmpdirs: [/tmp/]}}
+            - {raw: "true", vars: {ansible_system_tmpdirs: [/tmp/]}}
+            - {name: Relative, raw: "true", vars: {ansible_system_tmpdirs: [tmp/]}, ignore_errors: true}
+        """,
+    )
+    stock, hits = as_on_stock(project, exit_codes=(0, 2))
+    assert "relative path" in stock.output
+    assert hits["options"]
