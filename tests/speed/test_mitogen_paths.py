@@ -1,5 +1,7 @@
 """In a real run, frames take the native router and repeated service calls never reach the mux's Python."""
 
+import sys
+
 import pytest
 
 PROBE = """
@@ -55,3 +57,33 @@ def test_each_answer_is_fetched_once_until_the_connection_is_reset(make_project,
     calls = (tmp_path / "calls").read_text().split()
     assert calls == ["get", "scan", "propagate_paths_and_modules", "get", "propagate_paths_and_modules"]
     assert run.results("Probe")["h1"]["forwarded"] >= 5
+
+
+def test_a_scan_compiles_a_shared_file_once_until_its_text_changes(project):
+    project.write("library/first.py", "import ansible.module_utils.shared")
+    project.write("library/second.py", "from ansible.module_utils import shared")
+    project.write("module_utils/shared.py", "")
+    project.write("module_utils/late.py", "")
+    project.write(
+        "scan.py",
+        """
+        import pathlib
+        import ansible_mitogen.module_finder as finder
+        from ansible_myelin._mitogen import module_scans
+
+        def scan(name):
+            found = finder.scan(name, f"library/{name}.py", ["module_utils"])
+            print(*(each[0].rpartition(".")[2] for each in found), finder.compile.cache_info().hits)
+
+        module_scans.install()
+        scan("first")
+        scan("second")
+        pathlib.Path("module_utils/shared.py").write_text("import ansible.module_utils.late")
+        scan("second")
+        """,
+    )
+    assert project.run(sys.executable, "scan.py").expect(0).stdout.splitlines() == [
+        "shared 0",
+        "shared 1",
+        "late shared 2",
+    ]

@@ -19,7 +19,7 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ansible_myelin import _native
-from ansible_myelin._mitogen import services
+from ansible_myelin._mitogen import module_scans, services
 from ansible_myelin._mitogen.bridge import Bridge
 from ansible_myelin._mitogen.interpreters import Interpreters
 from ansible_myelin._pool import companions, limits, serving
@@ -111,6 +111,7 @@ class MuxProcess(metaclass=_SharedWithMitogen):
         # Each thread sleeps on a socket pair. Together they get at most a quarter of the descriptors.
         threads = upstream.getenv_int("MITOGEN_POOL_SIZE", min(32, limits.descriptor_limit() // 8))
         self.pool = mitogen.service.Pool(router=self.router, size=threads)
+        module_scans.install()
         services.add_to(self.pool, bridge.native, Interpreters(self.router))
         mitogen.core.listen(self.broker, "shutdown", lambda: self.pool.stop(join=False))
         mitogen.core.listen(self.broker, "exit", lambda: os.kill(os.getpid(), signal.SIGTERM))

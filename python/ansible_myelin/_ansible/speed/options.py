@@ -5,10 +5,13 @@ the environment changes, and a job that has run a plugin which might change it g
 """
 
 import copy
+import functools
+from collections.abc import Callable
 from typing import Any
 
 from ansible import constants
 from ansible.config.manager import ConfigManager
+from ansible.utils import shlex
 
 from ansible_myelin._ansible import vetting
 from ansible_myelin._ansible.speed import events
@@ -22,10 +25,19 @@ SEAMS = (
     "ansible.config.manager:ConfigManager.get_plugin_vars(plugin_type, name)",
     "ansible.config.manager:ConfigManager.get_plugin_options_from_var(plugin_type, name, variable)",
     "ansible.constants:config.DEPRECATED",
+    "ansible.utils.shlex:shlex_split",
 )
 
 _MOST_ANSWERS = 64
 _NOTHING: dict[str, Any] = {}
+
+
+class _Answer:
+    def __init__(self, value: Any, origin: Any, given: list[Any]) -> None:
+        self.value: Callable[[], Any] = value.copy if isinstance(value, list | dict) else lambda: value
+        self.origin = origin
+        # Held on to, since the answer is found by their identity.
+        self._given = given
 
 
 class _Option:
@@ -36,8 +48,10 @@ class _Option:
         # A temporary path is made anew each time, and a default may be a template.
         kind, default = str(definition.get("type")), str(definition.get("default"))
         self.is_steady = not kind.startswith(("tmp", "temp")) and not default.startswith("{{")
-        # By the identity of the values given, which each answer holds on to.
-        self.answers: dict[tuple[int, ...], tuple[Any, Any, list[Any]]] = {}
+        self.answers: dict[tuple[int | str, ...], _Answer] = {}
+
+    def given(self, variables: Any, keys: Any) -> list[Any]:
+        return [*map((variables or _NOTHING).get, self.variables), *map((keys or _NOTHING).get, self.keywords)]
 
 
 class _Plugin:
@@ -83,18 +97,27 @@ def _resolve(
     **later: Any,
 ) -> Any:
     arguments = (manager, config, cfile, plugin_type, plugin_name, keys, variables, direct)
-    plugin = None if direct or cfile or any(later.values()) else _plugin(manager, plugin_type, plugin_name)
+    plugin = None if cfile or any(later.values()) else _plugin(manager, plugin_type, plugin_name)
     option = plugin.options.get(config) if plugin else None
     # Reading a value from a lazy mapping renders it, which must happen only as often as upstream does it.
     if option is None or not option.is_steady or (variables is not None and type(variables) is not dict):
         return resolve(*arguments, **later)
 
-    given = [*map((variables or _NOTHING).get, option.variables), *map((keys or _NOTHING).get, option.keywords)]
-    answer = option.answers.get(question := tuple(map(id, given)))
+    if direct:
+        # Each shell plugin sets its list of temporary folders again, from new strings.
+        value = direct.get(config)
+        if type(value) is not list or any(type(each) is not str for each in value):
+            return resolve(*arguments, **later)
+        given: list[Any] = []
+        question: tuple[int | str, ...] = ("direct", *value)
+    else:
+        given = option.given(variables, keys)
+        question = tuple(map(id, given))
+    answer = option.answers.get(question)
     if answer is None:
         deprecations = len(manager.DEPRECATED)
         value, origin = resolve(*arguments, **later)
-        answer = value, origin, given
+        answer = _Answer(copy.copy(value) if direct else value, origin, given)
         option.is_steady = len(manager.DEPRECATED) == deprecations
         if len(option.answers) > _MOST_ANSWERS:
             option.answers.clear()
@@ -102,7 +125,7 @@ def _resolve(
             option.answers[question] = answer
     else:
         events.hits["options"] += 1
-    return copy.copy(answer[0]) if isinstance(answer[0], list | dict) else answer[0], answer[1]
+    return answer.value(), answer.origin
 
 
 def _resolve_all(
@@ -123,10 +146,14 @@ def _resolve_all(
     needed = given | plugin.unsettled
     values, origins = plugin.values.copy(), plugin.origins.copy()
     for option in filter(needed.__contains__, plugin.options):
-        value, origins[option] = manager.get_config_value_and_origin(option, None, plugin_type, name, keys, variables)
-        values[option] = value
-        if option not in given and plugin.options[option].is_steady and not isinstance(value, list | dict):
-            plugin.values[option], plugin.origins[option] = value, origins[option]
+        known = plugin.options[option]
+        if known.is_steady and (answer := known.answers.get(tuple(map(id, known.given(variables, keys))))):
+            value, origin = answer.value(), answer.origin
+        else:
+            value, origin = manager.get_config_value_and_origin(option, None, plugin_type, name, keys, variables)
+        values[option], origins[option] = value, origin
+        if option not in given and known.is_steady and not isinstance(value, list | dict):
+            plugin.values[option], plugin.origins[option] = value, origin
             plugin.unsettled.discard(option)
     return (values, origins) if resolve_all.__name__.endswith("origins") else values
 
@@ -141,7 +168,16 @@ def _set_by(look_up: Function, manager: Any, plugin_type: Any, name: Any, variab
     return list(plugin.by_variable.get(variable, ())) if plugin else look_up(manager, plugin_type, name, variable)
 
 
+def _splitting_once(split: Function) -> Function:
+    """Mitogen splits a connection's arguments, and the interpreter's, for each job."""
+    words_of = functools.lru_cache(_MOST_ANSWERS)(split)
+    return lambda text, *args, **kwargs: (
+        list(words_of(text)) if isinstance(text, str) and not (args or kwargs) else split(text, *args, **kwargs)
+    )
+
+
 def install() -> None:
+    shlex.shlex_split = _splitting_once(shlex.shlex_split)
     around(ConfigManager, "get_config_value_and_origin")(_resolve)
     with_origins = hasattr(ConfigManager, "get_plugin_options_and_origins")
     around(ConfigManager, "get_plugin_options" + "_and_origins" * with_origins)(_resolve_all)

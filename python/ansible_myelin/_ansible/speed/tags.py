@@ -1,4 +1,4 @@
-"""Cheaper data tags: putting one on every variable of every job, and pickling them.
+"""Cheaper data tags: putting one on every variable of every job, copying them and pickling them.
 
 A tagged copy is stale when it no longer equals its original.
 """
@@ -73,7 +73,7 @@ class _RememberingTag(_QuickTag):
         return tagged
 
 
-_pickled_tables: dict[int, tuple[Any, bytes]] = {}
+_pickled_tables: dict[tuple[int, ...], tuple[Any, bytes]] = {}
 _unpickled_table = functools.lru_cache(maxsize=_MOST_TABLES)(pickle.loads)
 
 
@@ -84,10 +84,11 @@ def _rebuild(kind: Any, value: Any, table: bytes) -> Any:
 def _reduce(value: Any) -> Any:
     """A table of tags never changes, and costs far more to pickle than the value that it is on."""
     table = value._ansible_tags_mapping
-    if (known := _pickled_tables.get(id(table))) is None:
+    # Rendering makes a new table, of the same tags.
+    if (known := _pickled_tables.get(tags := tuple(map(id, table.values())))) is None:
         if len(_pickled_tables) > _MOST_TABLES:
             _pickled_tables.clear()
-        known = _pickled_tables[id(table)] = table, pickle.dumps(table, 5)
+        known = _pickled_tables[tags] = table, pickle.dumps(table, 5)
     return _rebuild, (type(value), value._native_copy(), known[1])
 
 
@@ -99,3 +100,6 @@ def install() -> None:
             setattr(manager, name, kind(getattr(manager, name)))
     for name in _PICKLED_TYPES:
         ForkingPickler.register(getattr(_datatag, name), _reduce)
+    # Like a plain string, a tagged one never changes, and neither do its tags.
+    for kind in (_datatag._AnsibleTaggedStr, _datatag._AnsibleTaggedInt):
+        kind.__deepcopy__ = lambda value, _: value
