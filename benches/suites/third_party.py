@@ -43,11 +43,11 @@ def refuse_tasks_that_escape_check_mode():
                 raise BenchError(f"{path} sets check_mode, so it could change this machine. Delete {FOLDER}.")
 
 
-def playbook(hosts, forks) -> Playbook:
+def playbook(hosts, forks, trusted="") -> Playbook:
     if not FOLDER.exists():
         download()
     refuse_tasks_that_escape_check_mode()
-    environment = {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)}
+    environment = {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS), "MYELIN_TRUSTED_PLUGINS": trusted}
     return Playbook("third_party", hosts, forks, arguments=("--check",), environment=environment)
 
 
@@ -55,5 +55,9 @@ def run(session):
     """CPU per job on DebOps' system_groups role in check mode, 8 hosts (downloads it into build/)"""
     hosts = session.hosts(8)
     rows = cpu.compare(session, "system_groups", playbook(hosts, session.forks()), sides=cpu.SIDES)
+    trusting = playbook(hosts, session.forks(), "debops.debops.*")
+    for row in cpu.compare(session, "with its filter trusted", trusting, sides=cpu.SIDES[1:]):
+        row.against.append([rows[0].group, rows[0].side])
+        rows.append(row)
     note = f"The system_groups role of DebOps {VERSION}, in check mode. {cpu.note(session, hosts)}"
     return Table("A third-party role", note, cpu.COLUMNS, rows)

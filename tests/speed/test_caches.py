@@ -336,3 +336,70 @@ def test_a_shells_temporary_folders_follow_its_variables(project, as_on_stock):
     stock, hits = as_on_stock(project, exit_codes=(0, 2))
     assert "relative path" in stock.output
     assert hits["options"]
+
+
+@pytest.mark.skipif(not HAS_TAGS, reason="older releases do not look for the caller")
+def test_a_deprecation_names_the_collection_that_gave_it(project, as_on_stock):
+    project.write(
+        "collections/ansible_collections/acme/tools/plugins/filter/old.py",
+        """
+        from ansible.utils.display import Display
+
+        def old(value):
+            Display().deprecated("The old filter.", version="9.0.0")
+            return value
+
+        class FilterModule:
+            def filters(self):
+                return {"old": old}
+        """,
+    )
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - debug: {msg: "{{ number | acme.tools.old }}"}
+        """,
+    )
+    env = {"MYELIN_TRUSTED_PLUGINS": "hits,recorder,acme.*", "ANSIBLE_DEPRECATION_WARNINGS": "true"}
+    stock, hits = as_on_stock(project, env=env)
+    assert "collection 'acme.tools'" in " ".join(stock.stderr.split())
+    assert hits["callers"]
+
+
+@pytest.mark.parametrize(("plugin", "is_reused"), [("plain", True), ("meddling", False)])
+def test_compiled_code_outlasts_a_filter_that_cannot_reach_the_engine(
+    project, as_on_stock, tmp_path, plugin, is_reused
+):
+    project.write(
+        "filter_plugins/mine.py",
+        """
+        import os, sys
+        from jinja2 import pass_environment
+
+        def plain(value):
+            if events := sys.modules.get("ansible_myelin._ansible.speed.events"):
+                with open(os.environ["COUNTS_FILE"], "a") as file:
+                    print(events.hits["templates"], file=file)
+            return value
+
+        class FilterModule:
+            def filters(self):
+                return {"plain": plain, "meddling": pass_environment(lambda environment, value: plain(value))}
+        """,
+    )
+    project.write(
+        "site.yml",
+        f"""
+        - hosts: h1
+          gather_facts: false
+          tasks:
+            - {{name: "Loop [unvetted]", debug: {{msg: "{{{{ item | {plugin} }}}}"}}, loop: [1, 2, 3]}}
+        """,
+    )
+    counts = tmp_path / "counts"
+    as_on_stock(project, in_controller=True, env={"COUNTS_FILE": counts})
+    first, *_, last = map(int, counts.read_text().split())
+    assert (last > first) == is_reused

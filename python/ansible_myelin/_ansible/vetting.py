@@ -48,6 +48,7 @@ _HARMLESS_ACTIONS = frozenset({"assert", "debug", "fail", "set_fact", "template"
 _LOOKUPS_WITH_EFFECTS = frozenset({"lines", "password", "pipe", "url"})
 
 _GUESTS = "guest plugins"
+_TEMPLATING_GUESTS = "guest plugins that can reach the template engine"
 
 _trusted: tuple[str, ...] = ()
 # Told of each plugin that is not thread-safe, when the controller itself loads one: its type and its standing.
@@ -81,6 +82,13 @@ def standing_of(plugin: Any) -> Standing:
     return standing(name_of(plugin), plugin._original_path)
 
 
+def _only_transforms_values(kind: str, plugin: Any, found: Standing) -> bool:
+    """Jinja hands its context or its environment only to a function that asks."""
+    return kind in ("filter", "test") and (
+        found is Standing.TRUSTED or not hasattr(plugin.j2_function, "jinja_pass_arg")
+    )
+
+
 def note(kind: str, plugin: Any) -> None:
     """`plugin` is about to be used."""
     found = standing_of(plugin)
@@ -96,6 +104,8 @@ def note(kind: str, plugin: Any) -> None:
             scope.own[_GUESTS] = True
             # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
             scope.at_end.append(random.seed)
+        if not _only_transforms_values(kind, plugin, found):
+            scope.own[_TEMPLATING_GUESTS] = True
         if found is Standing.UNVETTED:
             scope.unvetted.add(f"{kind}:{name_of(plugin)}")
             scope.taint()
@@ -107,6 +117,10 @@ def note(kind: str, plugin: Any) -> None:
 def has_guests(scope: scopes.Scope | None) -> bool:
     """Whether the job has used a plugin that is neither built in nor on the shipped list."""
     return scope is not None and _GUESTS in scope.own
+
+
+def may_have_adjusted_templating(scope: scopes.Scope | None) -> bool:
+    return scope is not None and _TEMPLATING_GUESTS in scope.own
 
 
 def is_used_by_templates(kind: str) -> bool:

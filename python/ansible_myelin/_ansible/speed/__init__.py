@@ -8,6 +8,7 @@ import logging
 
 from ansible_myelin import _seams
 from ansible_myelin._ansible.speed import (
+    callers,
     deferral,
     events,
     facts,
@@ -29,6 +30,7 @@ _UNITS = (
     plain_values,
     lazy_variables,
     templates,
+    callers,
     plugin_lookup,
     options,
     facts,

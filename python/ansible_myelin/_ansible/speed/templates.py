@@ -61,8 +61,8 @@ def _key(environment: Any, source: Any, *details: Any) -> bytes | None:
     kind = type(environment)
     if not isinstance(source, str) or not kind.__module__.startswith("ansible."):
         return None
-    if vetting.has_guests(scopes.current()):
-        # They may have adjusted the environment in ways that the key does not cover.
+    if vetting.may_have_adjusted_templating(scopes.current()):
+        # A plugin can do that in ways that the key does not cover.
         return None
     how = (kind.__name__, _settings_of(environment), list(environment.extensions), features.compile_mode(), details)
     return hashlib.sha256(repr(how).encode() + str.encode(source, "utf-8", "surrogatepass")).digest()
@@ -99,9 +99,10 @@ def _compile_and_keep(key: bytes, compile_it: Function, *args: Any) -> Any:
         _compilation.reset(token)
     code = result if isinstance(result, CodeType) else compilation.code
     scope = scopes.current()
-    if code and not compilation.called_a_plugin and not vetting.has_guests(scope):
+    if code and not compilation.called_a_plugin and not vetting.may_have_adjusted_templating(scope):
         _keep(key, marshalled := marshal.dumps(code))
-        if scope:
+        # Nothing that an unvetted plugin could have touched outlives its process.
+        if scope and not scope.unvetted:
             scope.lessons.append((key, marshalled))
     return result
 
