@@ -67,13 +67,16 @@ def test_a_scan_compiles_a_shared_file_once_until_its_text_changes(project):
     project.write(
         "scan.py",
         """
-        import pathlib
+        import pathlib, sys
         import ansible_mitogen.module_finder as finder
         from ansible_myelin._mitogen import module_scans
 
+        compiled = []
+        sys.addaudithook(lambda event, args: event == "compile" and compiled.append(args[1]))
+
         def scan(name):
             found = finder.scan(name, f"library/{name}.py", ["module_utils"])
-            print(*(each[0].rpartition(".")[2] for each in found), finder.compile.cache_info().hits)
+            print(*(each[0].rpartition(".")[2] for each in found), compiled.count("ansible.module_utils.shared"))
 
         module_scans.install()
         scan("first")
@@ -83,7 +86,7 @@ def test_a_scan_compiles_a_shared_file_once_until_its_text_changes(project):
         """,
     )
     assert project.run(sys.executable, "scan.py").expect(0).stdout.splitlines() == [
-        "shared 0",
+        "shared 1",
         "shared 1",
         "late shared 2",
     ]
