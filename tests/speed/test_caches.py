@@ -28,6 +28,7 @@ def test_keywords_keep_their_inherited_templated_and_omitted_values(project, as_
                 - {name: Omitted, fail: {msg: omitted}, ignore_errors: "{{ omit }}"}
                 - {name: Looped, fail: {msg: "{{ item }}"}, loop: [1, 2], ignore_errors: "{{ item > 0 }}"}
                 - {name: Converted, debug: {msg: fine}, retries: "2", delay: "0", check_mode: "yes"}
+                - {name: Warned of, debug: {msg: fine}, collections: ["{{ number }}.x"]}
                 - {name: Rejected, debug: {msg: never}, port: "{{ 'x' if number == 1 else 22 }}"}
         """,
     )
@@ -403,3 +404,26 @@ def test_compiled_code_outlasts_a_filter_that_cannot_reach_the_engine(
     as_on_stock(project, in_controller=True, env={"COUNTS_FILE": counts})
     first, *_, last = map(int, counts.read_text().split())
     assert (last > first) == is_reused
+
+
+def test_garbage_is_collected_less_often_only_during_a_play(project):
+    project.write(
+        "callback_plugins/threshold.py",
+        """
+        import gc
+        from ansible.plugins.callback import CallbackBase
+
+        class CallbackModule(CallbackBase):
+            CALLBACK_VERSION = 2.0
+            CALLBACK_TYPE = "aggregate"
+
+            def note(self, *args, **kwargs):
+                print("threshold", gc.get_threshold()[0])
+
+            v2_playbook_on_start = v2_playbook_on_task_start = v2_playbook_on_stats = note
+        """,
+    )
+    project.write("site.yml", "- {hosts: h1, gather_facts: false, tasks: [debug: {}]}")
+    output = project.playbook("site.yml", model="pool").expect(0).stdout
+    before, during, after = (int(line.split()[1]) for line in output.splitlines() if line.startswith("threshold"))
+    assert before == after < during

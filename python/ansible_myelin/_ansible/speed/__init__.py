@@ -9,6 +9,7 @@ import logging
 from ansible_myelin import _seams
 from ansible_myelin._ansible.speed import (
     callers,
+    collector,
     deferral,
     events,
     facts,
@@ -40,6 +41,7 @@ _UNITS = (
     vars_files,
     warmth,
     deferral,
+    collector,
 )
 
 

@@ -90,6 +90,10 @@ def _copy(upstream: Function, original: Any) -> Any:
     return twin
 
 
+def _is_literal(value: Any) -> bool:
+    return isinstance(value, str) and "{" not in value and not value.startswith(("#jinja2", "__omit_"))
+
+
 def _unsettled(thing: Any, layout: _Layout) -> list[str]:
     """The keywords that validation could change or reject."""
     state = thing.__dict__
@@ -104,10 +108,13 @@ def _unsettled(thing: Any, layout: _Layout) -> list[str]:
             value = field.default
         if value is None:
             settled = not field.required
+        elif field.static:
+            # It is never rendered. Upstream only warns if it looks as if it should be.
+            settled = name == "vars" or all(map(_is_literal, value if isinstance(value, list) else [value]))
         elif has_own_rule:
             settled = False
         elif isa == "string":
-            settled = isinstance(value, str) and "{" not in value and not value.startswith(("#jinja2", "__omit_"))
+            settled = _is_literal(value)
         else:
             settled = type(value) is _TYPE_FOR.get(isa) or (isa == "list" and type(value) is list and not value)
         if not settled:
