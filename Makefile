@@ -41,12 +41,16 @@ test-rust:
 	cargo test --locked --no-run
 	timeout 300 cargo test --locked
 
-# The tests that depend most on the release. For all of them: make test-matrix MATRIX_TESTS=tests
+# The tests that depend most on the release. For all of them:
+# make test-matrix MATRIX_TESTS=tests MATRIX_MODELS=pool,forking,threading
+MATRIX_MODELS ?= pool,threading
 MATRIX_TESTS ?= tests/speed tests/differential tests/reliability/test_worker_deaths.py \
 	-k 'not (everyday or transfers or large_role or delegation or become or generated or harness or support)'
 
 test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
-	for env in $(MATRIX); do echo "== $$env"; build/env/$$env/bin/python $(PYTEST) $(MATRIX_TESTS) || exit 1; done
+	failed=; for env in $(MATRIX); do echo "== $$env"; \
+		DIFFERENTIAL_MODELS=$(MATRIX_MODELS) build/env/$$env/bin/python $(PYTEST) $(MATRIX_TESTS) || failed="$$failed $$env"; \
+	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 test-generated: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m long tests/differential/test_generated.py

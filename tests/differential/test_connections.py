@@ -53,6 +53,7 @@ def test_mitogen_connection_delegation(scenario, sshd):
 
 
 def test_a_strategy_that_imports_myelins_process_module(scenario):
+    pytest.importorskip("ansible_mitogen")
     project = scenario("remote")
     project.write(
         "strategy_plugins/own.py",

@@ -299,7 +299,7 @@ def test_workers_outlast_plays_and_batches(project):
     assert comparison.myelin["pool"].report["workers_started"] <= 2
 
 
-@pytest.mark.parametrize("odd", ["1", "('2020-01-01 00:00:00' | to_datetime)"], ids=["hashed", "compared"])
+@pytest.mark.parametrize("odd", ["1", "2020-01-01"], ids=["hashed", "compared"])
 def test_looped_includes_keep_their_order_repeats_and_hosts(project, as_on_stock, odd):
     project.write("inner.yml", '- {name: Inner, set_fact: {seen: "{{ seen | default([]) + [item | string] }}"}}')
     project.write(
@@ -309,7 +309,7 @@ def test_looped_includes_keep_their_order_repeats_and_hosts(project, as_on_stock
           gather_facts: false
           tasks:
             - include_tasks: inner.yml
-              loop: "{{{{ ['a', {{'b': [number % 2]}}, 'a', {odd}] + ['a'] * (number // 6) }}}}"
+              loop: [a, {{b: ["{{{{ number % 2 }}}}"]}}, a, {odd}, "{{{{ 'a' if number == 6 else 'z' }}}}"]
             - {{name: Seen, debug: {{msg: "{{{{ seen | map('first') | join }}}}"}}}}
             - include_tasks: inner.yml
               loop: [a, a]
@@ -317,24 +317,26 @@ def test_looped_includes_keep_their_order_repeats_and_hosts(project, as_on_stock
         """,
     )
     stock, hits = as_on_stock(project, in_controller=True, env={"ANSIBLE_FORKS": 1})
-    first = "1" if odd == "1" else "2"
-    assert (messages(stock, "Seen")["h1"], messages(stock, "Seen")["h6"]) == ("a{a" + first, "aa" + first + "{a")
-    assert hits["includes"] == 6 * 4 + 1 + 6 * 2
+    assert (messages(stock, "Seen")["h1"], messages(stock, "Seen")["h6"]) == (
+        "a{a" + odd[0] + "z",
+        "aa" + odd[0] + "{a",
+    )
+    assert hits["includes"] == 6 * (5 + 2)
 
 
 def test_a_shells_temporary_folders_follow_its_variables(project, as_on_stock):
     project.write(
         "site.yml",
         """
-        - hosts: h1
+        - hosts: h1,h2
           gather_facts: false
           tasks:
             - {raw: "true", vars: {ansible_system_tmpdirs: [/tmp/]}}
             - {raw: "true", vars: {ansible_system_tmpdirs: [/tmp/]}}
-            - {name: Relative, raw: "true", vars: {ansible_system_tmpdirs: [tmp/]}, ignore_errors: true}
+            - {name: Relative, raw: "true", vars: {ansible_system_tmpdirs: [tmp/]}, when: number == 2}
         """,
     )
-    stock, hits = as_on_stock(project, exit_codes=(0, 2))
+    stock, hits = as_on_stock(project, exit_codes=(2,))
     assert "relative path" in stock.output
     assert hits["options"]
 

@@ -60,6 +60,7 @@ def test_each_answer_is_fetched_once_until_the_connection_is_reset(make_project,
 
 
 def test_a_scan_compiles_a_shared_file_once_until_its_text_changes(project):
+    pytest.importorskip("ansible_mitogen")
     project.write("library/first.py", "import ansible.module_utils.shared")
     project.write("library/second.py", "from ansible.module_utils import shared")
     project.write("module_utils/shared.py", "")
