@@ -148,6 +148,7 @@ def _resolve_all(
     for option in filter(needed.__contains__, plugin.options):
         known = plugin.options[option]
         if known.is_steady and (answer := known.answers.get(tuple(map(id, known.given(variables, keys))))):
+            events.hits["options"] += 1
             value, origin = answer.value(), answer.origin
         else:
             value, origin = manager.get_config_value_and_origin(option, None, plugin_type, name, keys, variables)
