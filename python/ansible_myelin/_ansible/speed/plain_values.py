@@ -3,9 +3,11 @@
 from typing import Any
 
 from ansible_myelin._ansible.speed.events import hits
+from ansible_myelin._wrapping import Function, around
 
 SEAMS = (
     "ansible._internal._templating._engine:TemplateEngine.template(variable)",
+    "ansible._internal._templating._engine:TemplateEngine.is_template(data)",
     "ansible.module_utils._internal._datatag:_AnsibleTaggedStr",
     "ansible.module_utils._internal._datatag:_AnsibleTaggedInt",
 )
@@ -29,3 +31,8 @@ def install() -> None:
         return render(engine, variable, **options)
 
     TemplateEngine.template = template
+
+    @around(TemplateEngine, "is_template")
+    def _(search: Function, engine: Any, data: Any, *args: Any, **kwargs: Any) -> Any:
+        # Every block asks this of its `collections`, for each job.
+        return (type(data) is not list or bool(data)) and search(engine, data, *args, **kwargs)

@@ -3,6 +3,7 @@
 A tagged copy is stale when it no longer equals its original.
 """
 
+import copy
 import functools
 import pickle
 from multiprocessing.reduction import ForkingPickler
@@ -17,7 +18,7 @@ SEAMS = tuple(
     f"ansible.module_utils._internal._datatag:{name}.{method}"
     for name in _PICKLED_TYPES
     for method in ("_instance_factory(value, tags_mapping)", "_native_copy")
-)
+) + tuple(f"ansible.module_utils._internal._datatag:_AnsibleTagged{name}.__copy__" for name in ("List", "Dict"))
 
 _MOST_TABLES = 4096
 _MOST_ITEMS = 500_000
@@ -92,6 +93,24 @@ def _reduce(value: Any) -> Any:
     return _rebuild, (type(value), value._native_copy(), known[1])
 
 
+def _copying_directly(kind: Any, native: Any, fill: Any) -> None:
+    """A copy can share the table of tags. The lazy containers, which are subclasses, copy in their own ways."""
+    copy_slowly = kind.__copy__
+
+    def shallow(value: Any) -> Any:
+        return kind._instance_factory(value, value._ansible_tags_mapping) if type(value) is kind else copy_slowly(value)
+
+    def deep(value: Any, memo: dict[int, Any]) -> Any:
+        hits["tagged_copies"] += 1
+        twin = memo[id(value)] = kind._instance_factory(native(), value._ansible_tags_mapping)
+        fill(twin, copy.deepcopy(native(value), memo))
+        return twin
+
+    kind.__copy__ = shallow
+    if all("__deepcopy__" in vars(subclass) for subclass in kind.__subclasses__()):
+        kind.__deepcopy__ = deep
+
+
 def install() -> None:
     from ansible.module_utils._internal import _datatag
 
@@ -103,3 +122,5 @@ def install() -> None:
     # Like a plain string, a tagged one never changes, and neither do its tags.
     for kind in (_datatag._AnsibleTaggedStr, _datatag._AnsibleTaggedInt):
         kind.__deepcopy__ = lambda value, _: value
+    _copying_directly(_datatag._AnsibleTaggedList, list, list.extend)
+    _copying_directly(_datatag._AnsibleTaggedDict, dict, dict.update)
