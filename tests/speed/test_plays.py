@@ -101,26 +101,3 @@ def test_looped_includes_keep_their_order_repeats_and_hosts(project, as_on_stock
         "aa" + odd[0] + "{a",
     )
     assert hits["includes"] == 6 * (5 + 2)
-
-
-def test_garbage_is_collected_less_often_only_during_a_play(project):
-    project.write(
-        "callback_plugins/threshold.py",
-        """
-        import gc
-        from ansible.plugins.callback import CallbackBase
-
-        class CallbackModule(CallbackBase):
-            CALLBACK_VERSION = 2.0
-            CALLBACK_TYPE = "aggregate"
-
-            def note(self, *args, **kwargs):
-                print("threshold", gc.get_threshold()[0])
-
-            v2_playbook_on_start = v2_playbook_on_task_start = v2_playbook_on_stats = note
-        """,
-    )
-    project.write("site.yml", "- {hosts: h1, gather_facts: false, tasks: [debug: {}]}")
-    output = project.playbook("site.yml", model="pool").expect(0).stdout
-    before, during, after = (int(line.split()[1]) for line in output.splitlines() if line.startswith("threshold"))
-    assert before == after < during

@@ -9,7 +9,6 @@ import logging
 from ansible_myelin import _seams
 from ansible_myelin._ansible.speed import (
     callers,
-    collector,
     deferral,
     events,
     facts,
@@ -41,7 +40,6 @@ _UNITS = (
     vars_files,
     warmth,
     deferral,
-    collector,
 )
 
 
