@@ -63,6 +63,7 @@ class Invocation:
         self.output = self.folder / "output.txt"
         self.report = self.folder / "report.json"
         self.script = self.folder / "run.sh"
+        self.scratch = Path(playbook.variables.get("scratch", lab.scratch))
         self.environment = lab.environment() | side.environment(self.report) | playbook.environment
         self.command = [
             str(Path(sys.executable).with_name("ansible-playbook")),
@@ -75,7 +76,7 @@ class Invocation:
         self._write_script()
 
     def _write_script(self):
-        scratch = shlex.quote(str(self.lab.scratch))
+        scratch = shlex.quote(str(self.scratch))
         settings = shlex.join(f"{name}={value}" for name, value in self.environment.items())
         self.script.write_text(
             "#!/bin/sh\n# Arguments go before the command: a profiler, or more NAME=value settings.\n"
@@ -86,8 +87,8 @@ class Invocation:
 
     def measure(self, **sampling) -> Run:
         """`sampling` goes to `benches.meter.measure`."""
-        shutil.rmtree(self.lab.scratch, ignore_errors=True)
-        self.lab.scratch.mkdir()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir()
         request = {"command": self.command, "environment": self.environment, "output": str(self.output)}
         meter = subprocess.run(
             [sys.executable, "-m", "benches.meter"],

@@ -48,7 +48,7 @@ class Session:
         }
         first = None
         for side in take_turns(chosen, self.repeats(repeats)):
-            self._warm_up(side)
+            self.warm_up(side)
             runs = [Invocation(self.lab, playbook, side).measure(**sampling) for playbook in playbooks]
             progress(f"{group}, {side.name}: {runs[0].jobs} jobs, {sum(run.wall for run in runs):.1f} s")
             work = [(run.jobs, run.recap) for run in runs]
@@ -60,7 +60,7 @@ class Session:
             rows[side].add(figures(*runs) | {"jobs": runs[0].jobs} | _reuse(runs[0].lanes))
         return list(rows.values())
 
-    def _warm_up(self, side):
+    def warm_up(self, side):
         """The first run in a new environment compiles bytecode and fills the page cache."""
         kind = (side.mitogen, bool(side.process_model))
         if kind not in self._warm:

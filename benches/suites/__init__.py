@@ -1,6 +1,6 @@
 """Each benchmark takes a `Session` and returns a `Table`. Its docstring is its line in `--help`."""
 
-from benches.suites import cpu, large_file, queue, third_party, waiting, wall, wide
+from benches.suites import cpu, large_file, queue, third_party, units, waiting, wall, wide
 
 BENCHMARKS = {
     "cpu": cpu.per_job,
@@ -15,5 +15,6 @@ BENCHMARKS = {
     "copy": large_file.run,
     "queue": queue.run,
     "third-party": third_party.run,
+    "units": units.run,
 }
 DEFAULT = ["cpu", "wait", "queue"]
