@@ -52,12 +52,10 @@ def playbook(hosts, forks, trusted="") -> Playbook:
 
 
 def run(session):
-    """CPU per job on DebOps' system_groups role in check mode, 8 hosts (downloads it into build/)"""
-    hosts = session.hosts(8)
+    """CPU per job on DebOps' system_groups role in check mode (downloads it into build/)"""
+    hosts = session.hosts()
     rows = cpu.compare(session, "system_groups", playbook(hosts, session.forks()), sides=cpu.SIDES)
     trusting = playbook(hosts, session.forks(), "debops.debops.*")
-    for row in cpu.compare(session, "with its filter trusted", trusting, sides=cpu.SIDES[1:]):
-        row.against.append([rows[0].group, rows[0].side])
-        rows.append(row)
+    rows += cpu.compare(session, "with its filter trusted", trusting, sides=cpu.SIDES)
     note = f"The system_groups role of DebOps {VERSION}, in check mode. {cpu.note(session, hosts)}"
     return Table("A third-party role", note, cpu.COLUMNS, rows)
