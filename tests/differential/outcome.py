@@ -20,6 +20,8 @@ UNSTABLE = [
         (r'("_original_basename": "[.a-z]+?)[a-z0-9_]{8}"', r'\1<random>"'),
         (r"\bj\d+\.\d+|\b[0-9a-f]{16}\b", "<async job>"),
         (r"\brolled-[\d-]+", "<a playbook's own random value>"),
+        # On 2.18, a timeout's result names the frame that it interrupted.
+        (r"<frame at 0x[0-9a-f]+", "<frame at <address>"),
         (r"/pc/[0-9a-f]{10}", "/pc/<hash of the controller's pid>"),
         # A traceback, as JSON, also has the frames of Myelin's wrappers.
         (r'  File \\"[^"]*/ansible_myelin/[^"]*", line \d+, in \S+?\\n(    .*?\\n)+', ""),
