@@ -73,9 +73,10 @@ test-ecosystem: system $(call ready,$(NEWEST)-tools)
 	build/env/$(NEWEST)-tools/bin/python $(PIP) -r tests/ecosystem/requirements.txt uv maturin
 	build/env/$(NEWEST)-tools/bin/python -m pytest -q -m long tests/ecosystem tests/packaging
 
-# Needs cargo-fuzz and a nightly toolchain.
-fuzz:
-	for target in $$(cargo fuzz list); do cargo +nightly fuzz run $$target -- -max_total_time=60 || exit 1; done
+# The parsers are safe Rust, and a sanitizer would need a nightly toolchain.
+FUZZ_SECONDS ?= 60
+fuzz: build/fuzz/bin/cargo-fuzz
+	for target in $$($< list); do $< run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) || exit 1; done
 
 bench-agent: $(call ready,$(ENV))
 	$(PYTHON) -m benches.agent
@@ -95,6 +96,9 @@ clean:
 $(TOOLS)/ruff:
 	python3 -m venv build/tools
 	$(TOOLS)/python $(PIP) 'maturin>=1.9.4,<2' mypy ruff jinja2
+
+build/fuzz/bin/cargo-fuzz:
+	cargo install --locked --root build/fuzz cargo-fuzz
 
 build/wheel/built: $(SOURCES) | $(TOOLS)/ruff
 	rm -rf build/wheel
