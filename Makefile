@@ -53,7 +53,7 @@ test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
 	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 test-generated: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m long tests/differential/test_generated.py
+	$(PYTHON) $(PYTEST) -m '' tests/differential/test_generated.py
 
 test-chaos: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m '' tests/reliability/test_chaos.py
