@@ -1,6 +1,7 @@
 from importlib.metadata import version
 
-HAS_TAGS = tuple(map(int, version("ansible-core").split(".")[:2])) >= (2, 19)
+RELEASE = tuple(map(int, version("ansible-core").split(".")[:2]))
+HAS_TAGS = RELEASE >= (2, 19)
 
 
 def messages(run, task):

@@ -1,10 +1,8 @@
 """Making variables: each optimisation is used, then made stale, with stock Ansible as the oracle."""
 
-from importlib.metadata import version
-
 import pytest
 
-from tests.speed.common import HAS_TAGS, messages
+from tests.speed.common import HAS_TAGS, RELEASE, messages
 
 
 @pytest.mark.parametrize("cache", ["memory", "jsonfile"])
@@ -30,7 +28,7 @@ def test_facts_follow_each_change(project, as_on_stock, cache):
     assert messages(stock, "Second")["h6"] == [{"leaves": [2]}] * 3
     assert messages(stock, "Cleared")["h6"][0] == 0
     assert hits["facts"]
-    assert bool(hits["tags"]) == (HAS_TAGS and version("ansible-core") >= "2.20")
+    assert bool(hits["tags"]) == (RELEASE >= (2, 20))
 
 
 def test_lists_of_hosts_follow_failures_and_additions(make_project, as_on_stock):
