@@ -27,7 +27,7 @@ test: lint test-rust system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
 	DIFFERENTIAL_MODELS=pool,threading build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE)
 
 # The tests whose outcome depends on the release of ansible-core.
-PER_RELEASE := tests/differential tests/reliability tests/speed
+PER_RELEASE := tests/cases tests/differential tests/reliability tests/speed
 
 lint: $(TOOLS)/ruff
 	cargo fmt --check
@@ -63,7 +63,7 @@ test-soak: $(call ready,$(ENV))
 
 # Every other combination of model, strategy and mishap.
 test-long: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m long tests/native tests/differential tests/reliability -k 'not (generated or chaos or soak)'
+	$(PYTHON) $(PYTEST) -m long tests/native tests/cases tests/differential tests/reliability -k 'not (generated or chaos or soak)'
 
 test-upstream: system $(call ready,$(ENV))
 	$(PYTHON) -m tests.upstream $(TARGETS)
