@@ -1,5 +1,6 @@
 """Hearing of each change that the controller makes to what workers read."""
 
+import functools
 from typing import Any
 
 import jinja2.runtime
@@ -11,34 +12,36 @@ from ansible.vars.manager import VariableManager
 from ansible_myelin._ansible import features, host_state, recipes, runner, station, vetting
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._wrapping import Function, around
 
 # The methods of dict, list and set that change nothing.
 _READING = frozenset({"copy", "count", "get", "index", "items", "keys", "values"})
 
 
-def _start_afresh() -> None:
+def _start_afresh(reason: Reason) -> None:
     """Something changed that no delta expresses."""
-    recipes.spoil()
+    recipes.spoil(reason)
     if station.current:
-        station.current.publisher.invalidate()
+        station.current.publisher.invalidate(reason)
 
 
 def _note_host(store: str, host_name: str, names: Any) -> None:
-    recipes.spoil(host_name)
+    recipes.spoil(Reason.VARIABLES_TOUCHED, host_name)
     if station.current:
         station.current.publisher.note_host(store, host_name, names)
     elif scope := scopes.current():
-        scope.taint()
+        scope.taint(Reason.SHARED_VALUE_CHANGED)
 
 
 def _note_plugin(kind: str, standing: vetting.Standing) -> None:
     if standing is vetting.Standing.UNVETTED and vetting.is_used_by_templates(kind):
         # It may keep state, which a stock job would inherit.
-        _start_afresh()
+        _start_afresh(Reason.UNVETTED_PLUGIN)
     elif kind == "action" and recipes.recent:
         # The strategy looks up each job's action just before it queues the job.
-        recipes.recent[-1].spoiled |= standing is vetting.Standing.UNVETTED
+        if standing is vetting.Standing.UNVETTED:
+            recipes.recent[-1].spoiled = Reason.UNVETTED_PLUGIN
         recipes.recent[-1].needs_process = True
 
 
@@ -76,17 +79,17 @@ def install() -> None:
     around(InventoryManager, "add_dynamic_host")(edit_inventory)
     around(InventoryManager, "add_dynamic_group")(edit_inventory)
 
-    def change_anything(original: Function, *args: Any, **kwargs: Any) -> Any:
+    def change_anything(reason: Reason, original: Function, *args: Any, **kwargs: Any) -> Any:
         if scope := scopes.current():
-            scope.taint()
+            scope.taint(reason)
         try:
             return original(*args, **kwargs)
         finally:
-            _start_afresh()
+            _start_afresh(reason)
 
     # A role has brought plugins of its own.
-    around(PluginLoader, "_clear_caches")(change_anything)
-    around(strategies.Debugger, "cmdloop")(change_anything)
+    around(PluginLoader, "_clear_caches")(functools.partial(change_anything, Reason.CODE_CHANGED))
+    around(strategies.Debugger, "cmdloop")(functools.partial(change_anything, Reason.DEBUGGER))
 
     if not features.HAS_DATA_TAGS:
         _notice_templates_that_mutate()
@@ -101,9 +104,9 @@ def _notice_templates_that_mutate() -> None:
         if isinstance(target, dict | list | set) and function.__name__ not in _READING:
             scope = scopes.current()
             if scope is None:
-                _start_afresh()
+                _start_afresh(Reason.SHARED_VALUE_CHANGED)
             elif scope.lane is Lane.THREAD and runner.is_shared(scope, target):
-                scope.hand_back(Lane.FORK)
+                scope.hand_back(Lane.FORK, Reason.SHARED_VALUE_CHANGED)
         return call(context, function, *args, **kwargs)
 
     jinja2.runtime.Context.call = checked_call  # type: ignore[method-assign]

@@ -7,9 +7,10 @@ from typing import Any
 from ansible_myelin._ansible import deferred, execution, lanes, recipes, support
 from ansible_myelin._ansible.runner import JobRunner
 from ansible_myelin._ansible.session import Session
-from ansible_myelin._pool.jobs import Job, Verdict
+from ansible_myelin._pool.jobs import Job, Lane, Verdict
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.port import Port
+from ansible_myelin._pool.reasons import Reason
 
 
 class JobHandle(Job):
@@ -45,8 +46,15 @@ class JobHandle(Job):
     # What the strategy calls.
 
     def start(self) -> None:
-        self.recipe = recipes.take(self.arguments["task_vars"])
-        self.lane, self.waits = lanes.choose(self.arguments, self.recipe)
+        recipe = recipes.take(self.arguments["task_vars"])
+        self.reason = recipe if isinstance(recipe, Reason) else lanes.why_forked(self.arguments, recipe)
+        if self.reason or isinstance(recipe, Reason):
+            self.lane = Lane.FORK
+        else:
+            self.recipe, self.lane = recipe, lanes.most_shared(self._task, recipe)
+        self.waits = lanes.waits(self._task)
+        self.is_ordered = self.waits is False
+        self.takes_turns = lanes.edits_inventory_in_mid_job(self._task)
         self.is_running = True
         self._session.start(self)
 
@@ -74,7 +82,7 @@ class JobHandle(Job):
 
     # What the pool calls.
 
-    def describe(self) -> tuple[Journal, bytes] | None:
+    def describe(self) -> tuple[Journal, bytes] | Reason:
         assert self.recipe is not None
         return self._session.station.publisher.describe(self.arguments, self.recipe)
 

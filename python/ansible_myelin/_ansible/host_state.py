@@ -8,6 +8,7 @@ from ansible_myelin._ansible import features
 from ansible_myelin._ansible.parcels import Unpacker
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.journal import Place
+from ansible_myelin._pool.reasons import Reason
 
 # VariableManager's three stores, which are also the journal's topics for them.
 FACTS = "_fact_cache"
@@ -83,7 +84,7 @@ class VariablesView(_View, MutableMapping[str, _Values]):
     # Only a plugin that reaches into the manager gets to what follows, and its worker retires.
 
     def __getitem__(self, key: str) -> _Values:
-        scopes.required().taint()
+        scopes.required().taint(Reason.SHARED_VALUE_CHANGED)
         values = self._current(key)
         return self._store[key] if values is None else values
 

@@ -10,6 +10,7 @@ from ansible.utils.display import Display
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.speed import events
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.residue import Surroundings
 
 
@@ -88,19 +89,21 @@ class Inheritance:
         if len(self._groups) != len(self._inventory.groups):
             self._groups = {name: _Variables(group) for name, group in self._inventory.groups.items()} | self._groups
 
-    def holds_everywhere(self) -> bool:
+    def changed_anywhere(self) -> Reason | None:
         if self._plugin_files != _plugin_files():
             events.plugins_changed()
-            return False
-        return all(map(_Variables.unchanged, (*self._hosts.values(), *self._groups.values())))
+            return Reason.CODE_CHANGED
+        if not all(map(_Variables.unchanged, (*self._hosts.values(), *self._groups.values()))):
+            return Reason.INVENTORY_CHANGED
+        return None
 
-    def holds(self) -> bool:
-        return self.marks_hold() and self._surroundings.unchanged()
+    def changed(self) -> Reason | None:
+        if not self.marks_hold():
+            return Reason.INVENTORY_CHANGED
+        return None if self._surroundings.unchanged() else Reason.PROCESS_CHANGED
 
-    def variables_hold(self, host: Any) -> bool:
-        own = self._hosts.get(host.name)
-        return (
-            self._settings.unchanged()
-            and (own is None or own.unchanged())
-            and all(self._groups[group.name].unchanged() for group in host.groups if group.name in self._groups)
-        )
+    def changed_variables(self, host: Any) -> Reason | None:
+        if not self._settings.unchanged():
+            return Reason.SETTINGS_CHANGED
+        owners = (self._hosts.get(host.name), *(self._groups.get(group.name) for group in host.groups))
+        return None if all(owner.unchanged() for owner in owners if owner) else Reason.INVENTORY_CHANGED

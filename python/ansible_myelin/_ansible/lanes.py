@@ -4,8 +4,10 @@ from typing import Any
 
 from ansible.executor.process.worker import WorkerProcess
 
+from ansible_myelin._ansible import features
 from ansible_myelin._ansible.recipes import Recipe
 from ansible_myelin._pool.jobs import Lane, Verdict
+from ansible_myelin._pool.reasons import Reason
 
 # Actions that never leave the controller.
 _COMPUTING = frozenset(
@@ -23,8 +25,9 @@ _COMPUTING = frozenset(
         "validate_argument_spec",
     }
 )
+_EDITING_INVENTORY = frozenset({"add_host", "group_by"})
 # A prompt is answered to a process. An inventory edit cannot be applied under other running jobs.
-_NEEDING_A_PROCESS = frozenset({"pause", "add_host", "group_by"})
+_NEEDING_A_PROCESS = _EDITING_INVENTORY | {"pause"}
 _KNOWN_WRAPPERS = ("ansible.executor.process.worker", "ansible_mitogen.strategy")
 
 # Connection names that turned out to be unvetted plugins. Every later task would load them again.
@@ -38,23 +41,34 @@ def _connection(arguments: dict[str, Any]) -> str | None:
     return name if isinstance(name, str) and "{" not in name else None
 
 
-def choose(arguments: dict[str, Any], recipe: Recipe | None) -> tuple[Lane, bool | None]:
-    """The most shared lane that may be safe, and whether the job will wait for a target."""
-    task = arguments["task"]
-    if (
-        recipe is None
-        or recipe.task is not task
-        or recipe.host is not arguments["host"]
-        # A reused worker does not go through `run`, so it would miss what a stranger has put there.
-        or WorkerProcess.run.__module__ not in _KNOWN_WRAPPERS
-        or (_unvetted_connections and _connection(arguments) in _unvetted_connections)
-    ):
-        return Lane.FORK, True
-    action = str(task.action).rpartition(".")[2]
+def why_forked(arguments: dict[str, Any], recipe: Recipe) -> Reason | None:
+    if recipe.task is not arguments["task"] or recipe.host is not arguments["host"]:
+        return Reason.VARIABLES_TOUCHED
+    # A reused worker does not go through `run`, so it would miss what a stranger has put there.
+    if WorkerProcess.run.__module__ not in _KNOWN_WRAPPERS:
+        return Reason.WRAPPED_WORKER
+    if _unvetted_connections and _connection(arguments) in _unvetted_connections:
+        return Reason.UNVETTED_PLUGIN
+    return None
+
+
+def action_of(task: Any) -> str:
+    return str(task.action).rpartition(".")[2]
+
+
+def most_shared(task: Any, recipe: Recipe) -> Lane:
     # A timeout is a signal, which only a main thread can have.
-    needs_process = task.timeout or action in _NEEDING_A_PROCESS or "{" in task.action or recipe.needs_process
-    waits = False if action in _COMPUTING else None if task.when else True
-    return Lane.PERSISTENT if needs_process else Lane.THREAD, waits
+    needs_process = task.timeout or action_of(task) in _NEEDING_A_PROCESS or "{" in task.action or recipe.needs_process
+    return Lane.PERSISTENT if needs_process else Lane.THREAD
+
+
+def waits(task: Any) -> bool | None:
+    """Whether the job will wait for a target. None if that depends on its variables."""
+    return False if action_of(task) in _COMPUTING else None if task.when else True
+
+
+def edits_inventory_in_mid_job(task: Any) -> bool:
+    return features.HAS_INVENTORY_RPC and action_of(task) in _EDITING_INVENTORY
 
 
 def learn(arguments: dict[str, Any], verdict: Verdict) -> None:

@@ -31,6 +31,10 @@ _OPAQUE_WITH_SOURCE = _OPAQUE | {"_ds"}
 _SEPARATE = ("_vars", "_default_vars", "_role_vars")
 
 
+class UnpicklableError(Exception):
+    """A fork needs no pickle."""
+
+
 class _Parcel:
     def __init__(self, number: int, original: Any) -> None:
         self.number = number
@@ -127,7 +131,10 @@ class Packer:
         buffer = io.BytesIO()
         pickler = _Pickler(buffer, 5)
         pickler.packer, pickler.met = self, []
-        pickler.dump(value)
+        try:
+            pickler.dump(value)
+        except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
+            raise UnpicklableError from error
         return buffer.getvalue(), pickler.met
 
     def reduce(self, thing: Any, met: list[_Parcel]) -> Any:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import logging
 import pickle
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -12,11 +11,10 @@ from ansible.plugins.loader import vars_loader
 
 from ansible_myelin._ansible import features, file_caches, host_state, recipes, vetting
 from ansible_myelin._ansible.inheritance import Inheritance
-from ansible_myelin._ansible.parcels import Packer
+from ansible_myelin._ansible.parcels import Packer, UnpicklableError
 from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool.journal import Journal, Place
-
-_log = logging.getLogger(__name__)
+from ansible_myelin._pool.reasons import Reason
 
 INVENTORY = "inventory"
 LESSON = "lesson"
@@ -73,21 +71,22 @@ class _Generation:
         self._secrets = features.track_secrets()
         self._roster: tuple[list[list[str]], Place] | None = None
 
-    def close(self) -> None:
-        self.journal.close()
+    def close(self, reason: Reason | None) -> None:
+        self.journal.close(reason)
         if self._secrets:
             self._secrets.unregister()
 
     def has_served(self, task: Any) -> bool:
         return task._uuid in self._tasks
 
-    def suits(self, task: Any) -> bool:
+    def why_outdated(self, task: Any) -> Reason | None:
         """What grows with the fleet, or needs the disk, is looked at once for each task."""
-        if task._uuid not in self._tasks and (
-            self._fact_bytes > _MOST_FACT_BYTES or not self.inheritance.holds_everywhere()
-        ):
-            return False
-        return not self.journal.is_full and self.inheritance.holds()
+        if task._uuid not in self._tasks:
+            if self._fact_bytes > _MOST_FACT_BYTES:
+                return Reason.LARGE_DATA
+            if reason := self.inheritance.changed_anywhere():
+                return reason
+        return Reason.LARGE_DATA if self.journal.is_full else self.inheritance.changed()
 
     def describe(self, arguments: dict[str, Any], recipe: recipes.Recipe, *, with_tape: bool) -> bytes:
         if self._hosts_read is not None and recipe.host.name not in self._hosts_read:
@@ -159,7 +158,7 @@ class Publisher:
         self._manager, self._inventory, self._loader = manager, inventory, loader
         self._generation: _Generation | None = None
         # Tasks whose jobs cannot be described, or cost a generation each.
-        self._forked_tasks: set[str] = set()
+        self._forked_tasks: dict[str, Reason] = {}
         self._with_tape = False
         # Plugins that every job's variables go through.
         self.unvetted: list[str] = []
@@ -169,13 +168,13 @@ class Publisher:
         assert self._generation is not None
         return self._generation.journal
 
-    def invalidate(self) -> None:
+    def invalidate(self, reason: Reason | None) -> None:
         if self._generation:
-            self._generation.close()
+            self._generation.close(reason)
             self._generation = None
 
     def close(self) -> None:
-        self.invalidate()
+        self.invalidate(None)
         recipes.recent.clear()
 
     def share_lesson(self, key: bytes, lesson: bytes) -> None:
@@ -194,7 +193,7 @@ class Publisher:
     def editing_inventory(self, inventory: Any, method: str, args: Any, kwargs: Any) -> Iterator[None]:
         generation, place = self._generation, None
         if generation and inventory is self._inventory and generation.inheritance.marks_hold():
-            with contextlib.suppress(Exception):
+            with contextlib.suppress(UnpicklableError, OSError):
                 # Before the call, which writes into its arguments.
                 place = generation.journal.store(generation.packer.dumps((args, kwargs)))
         try:
@@ -204,7 +203,7 @@ class Publisher:
             raise
         finally:
             if generation is None or place is None:
-                self.invalidate()
+                self.invalidate(Reason.INVENTORY_CHANGED)
             else:
                 generation.journal.entries.append((INVENTORY, method, place))
                 generation.journal.effort += _EFFORT_PER_HOST * len(inventory.hosts)
@@ -215,34 +214,37 @@ class Publisher:
                     # Another job's edit, which could as well have come a moment sooner.
                     recipe.note_inventory()
 
-    def describe(self, arguments: dict[str, Any], recipe: recipes.Recipe) -> tuple[Journal, bytes] | None:
+    def describe(self, arguments: dict[str, Any], recipe: recipes.Recipe) -> tuple[Journal, bytes] | Reason:
         task, host = recipe.task, recipe.host
-        if self.unvetted or task._uuid in self._forked_tasks or self._inventory.get_host(host.name) is not host:
-            return None
-        try:
-            generation = self._generation
-            if generation and not generation.inheritance.variables_hold(host):
+        if reason := self._forked_tasks.get(task._uuid):
+            return reason
+        if self._inventory.get_host(host.name) is not host:
+            return Reason.INVENTORY_CHANGED
+        if generation := self._generation:
+            if reason := generation.inheritance.changed_variables(host):
                 # The change may have come after this job's variables were made, and only a fork has those.
-                self.invalidate()
-                return None
-            if generation and not generation.suits(task):
-                _log.debug("the controller has changed, so its workers will be replaced")
-                self.invalidate()
+                self.invalidate(reason)
+                return reason
+            if reason := generation.why_outdated(task):
+                self.invalidate(reason)
                 if generation.jobs == 1 and generation.has_served(task):
-                    self._forked_tasks.add(task._uuid)
-                    return None
+                    self._forked_tasks[task._uuid] = reason
+                    return reason
+        if self._generation is None and not self.unvetted:
+            self._vet_variable_sources()
+        if self.unvetted:
+            return Reason.UNVETTED_PLUGIN
+        try:
             if self._generation is None:
-                self._vet_variable_sources()
-                if self.unvetted:
-                    return None
                 self._generation = _Generation(self._manager, self._inventory, self._loader, recipe.hosts)
             return self.journal, self._generation.describe(arguments, recipe, with_tape=self._with_tape)
-        except Exception as error:
-            # Most likely a value that cannot be pickled. A fork needs no description.
-            _log.debug("a task goes to the fork lane: %s", type(error).__name__)
-            self._forked_tasks.add(task._uuid)
-            self.invalidate()
-            return None
+        except UnpicklableError:
+            reason = Reason.UNPICKLABLE
+        except OSError:
+            reason = Reason.NO_JOURNAL
+        self._forked_tasks[task._uuid] = reason
+        self.invalidate(reason)
+        return reason
 
     def _vet_variable_sources(self) -> None:
         plugins = [

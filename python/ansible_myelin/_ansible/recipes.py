@@ -16,6 +16,7 @@ from ansible.vars import manager
 from ansible_myelin import _native
 from ansible_myelin._ansible.deferred import DeferredVariables
 from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._wrapping import Function, around
 
 STRATEGY_VARIABLES = ("ansible_current_hosts", "ansible_failed_hosts")
@@ -31,7 +32,7 @@ class Recipe:
         self.layers: list[Mapping[str, Any]] = []
         self.tape: list[Any] = []
         self.needs_process = False
-        self.spoiled = False
+        self.spoiled: Reason | None = None
         self.variables: Any = {}
         self._expected: dict[str, Any] = {}
         self._sources = _native.Snapshot(None)
@@ -63,8 +64,7 @@ class Recipe:
 
     def still_holds(self) -> bool:
         return (
-            not self.spoiled
-            and all(name in self._expected for name in STRATEGY_VARIABLES)
+            all(name in self._expected for name in STRATEGY_VARIABLES)
             and self._sources.unchanged()
             and self._groups is self._inventory._inventory._groups_dict_cache
             and self._present() == self._expected
@@ -97,18 +97,19 @@ recent: collections.deque[Recipe] = collections.deque(maxlen=4)
 _cooking: list[Recipe | None] = [None]
 
 
-def take(variables: Any) -> Recipe | None:
+def take(variables: Any) -> Recipe | Reason:
     """The recipe for exactly these variables. There is none for a job that the debugger runs again."""
     for recipe in recent:
         if recipe.variables is variables:
             recent.remove(recipe)
-            return recipe if recipe.still_holds() else None
-    return None
+            return recipe.spoiled or (recipe if recipe.still_holds() else Reason.VARIABLES_TOUCHED)
+    return Reason.VARIABLES_TOUCHED
 
 
-def spoil(host_name: str | None = None) -> None:
+def spoil(reason: Reason, host_name: str | None = None) -> None:
     for recipe in recent:
-        recipe.spoiled |= host_name is None or recipe.host.name == host_name
+        if host_name is None or recipe.host.name == host_name:
+            recipe.spoiled = reason
 
 
 def install() -> None:

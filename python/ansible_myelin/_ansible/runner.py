@@ -7,6 +7,7 @@ import traceback
 from typing import Any
 
 from ansible import constants
+from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 from ansible.vars.manager import VariableManager
 
@@ -18,6 +19,7 @@ from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.journal import Entry, Journal
 from ansible_myelin._pool.port import Port
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.scope import Scope
 from ansible_myelin._wrapping import Function, around
 
@@ -71,11 +73,13 @@ class JobRunner:
         scope.muted = job.is_repeat
         try:
             worker = self._assemble(job, scope, watch)
-        except Exception:
-            scope.hand_back(Lane.FORK)
+        except AnsibleError:
+            # A fork has the controller's variables, or the controller meets the error, as it does in stock.
+            scope.hand_back(Lane.FORK, Reason.VARIABLES_FAILED)
+            raise
         scope.muted = False
         if any(name in worker._task_vars for name in self._session_variables):
-            scope.hand_back(Lane.FORK)
+            scope.hand_back(Lane.FORK, Reason.SESSION_ISOLATION)
         if self._is_threaded and foresight.may_need_a_process(worker._task, worker._task_vars):
             scope.hand_back(Lane.PERSISTENT)
         try:
@@ -85,7 +89,7 @@ class JobRunner:
             scope.muted = True
             self._loader.cleanup_all_tmp_files()
             if not watch.unchanged():
-                scope.taint()
+                scope.taint(Reason.SHARED_VALUE_CHANGED)
 
     def _assemble(self, job: Description, scope: Scope, watch: _native.Watch) -> execution.StandIn:
         unpacker = self._replica.unpacker

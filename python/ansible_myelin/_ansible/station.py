@@ -10,6 +10,7 @@ from ansible.utils.display import Display
 from ansible_myelin._ansible.publisher import Publisher
 from ansible_myelin._insight.observer import Observer
 from ansible_myelin._pool import models
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._settings import Settings
 
 
@@ -27,12 +28,14 @@ class Station:
         except OSError as error:
             raise AnsibleError(f"Myelin cannot start any worker: {error}. Raise the limit (ulimit -n).") from None
 
-    def close(self) -> None:
+    def close(self, reason: Reason | None = None) -> None:
+        """`reason` is given if other workers will take the place of these."""
         _forget()
         try:
-            self.model.clean_up()
+            self.model.clean_up(reason)
         finally:
             self.observer.tally.workers_started += self.model.workers_started
+            self.observer.tally.workers_replaced += self.model.workers_replaced
             self.publisher.close()
             # Ansible's objects refer to each other in circles, which would keep the descriptors open.
             del self.model
@@ -58,7 +61,7 @@ def _is_in_playbook() -> bool:
 
 def close() -> None:
     if current:
-        current.close()
+        current.close(Reason.NEW_STRATEGY)
 
 
 def open_for(strategy: Any, tqm: Any, settings: Settings, observer: Observer) -> Station:

@@ -90,7 +90,7 @@ def install(settings: Settings, observer: Observer, prepare_play: Callable[[], s
     def _(clean_up: Function, tqm: Any) -> None:
         sessions.end_for(tqm)
         if station.current and station.current.tqm is tqm:
-            station.close()
+            station.current.close()
         if sessions.current is None and scopes.current() is None and (summary := observer.run_ended()):
             Display().display(summary)
         clean_up(tqm)

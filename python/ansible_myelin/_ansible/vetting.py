@@ -15,6 +15,7 @@ from ansible.plugins.action import ActionBase
 
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._wrapping import Function, around
 
 
@@ -99,7 +100,7 @@ def note(kind: str, plugin: Any) -> None:
         return
     if found is not Standing.THREAD_SAFE:
         if scope.lane is Lane.THREAD:
-            scope.hand_back(Lane.PERSISTENT if found is Standing.TRUSTED else Lane.FORK)
+            scope.hand_back(Lane.PERSISTENT if found is Standing.TRUSTED else Lane.FORK, Reason.UNVETTED_PLUGIN)
         if not has_guests(scope):
             scope.own[_GUESTS] = True
             # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
@@ -108,7 +109,7 @@ def note(kind: str, plugin: Any) -> None:
             scope.own[_TEMPLATING_GUESTS] = True
         if found is Standing.UNVETTED:
             scope.unvetted.add(f"{kind}:{name_of(plugin)}")
-            scope.taint()
+            scope.taint(Reason.UNVETTED_PLUGIN)
     if kind == "lookup" and name_of(plugin).rpartition(".")[2] in _LOOKUPS_WITH_EFFECTS:
         scope.note_effect()
         scope.waited = True

@@ -9,6 +9,7 @@ from typing import Protocol
 from ansible_myelin._insight import tally
 from ansible_myelin._insight.trace import Trace
 from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._settings import Settings, SettingsError
 
 _MOST_STALLED_LINES = 10
@@ -16,6 +17,7 @@ _MOST_STALLED_LINES = 10
 
 class Observed(Protocol):
     lane: Lane
+    reason: Reason | None
     worker_pid: int
     started: float
     slot: int
@@ -52,6 +54,8 @@ class Observer:
 
     def job_ended(self, job: Observed, unvetted: Iterable[str]) -> None:
         self.tally.jobs[job.lane] += 1
+        if job.reason and job.lane in (Lane.FORK, Lane.RETIRE):
+            self.tally.fallbacks[job.reason] += 1
         for name in unvetted:
             self.tally.unvetted[name] += 1
         if self._trace:

@@ -8,6 +8,7 @@ from typing import Any
 from ansible_myelin import _native
 from ansible_myelin._pool import limits
 from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._pool.reasons import Reason
 
 FORMAT_VERSION = 1
 # The controller sets the pace when its main process, or all its processes together, are this busy.
@@ -22,6 +23,8 @@ class Tally:
         self.jobs: collections.Counter[Lane] = collections.Counter()
         self.unvetted: collections.Counter[str] = collections.Counter()
         self.workers_started = 0
+        self.fallbacks: collections.Counter[Reason] = collections.Counter()
+        self.workers_replaced: collections.Counter[Reason] = collections.Counter()
 
     def report(self) -> dict[str, Any]:
         wall = time.monotonic() - self._began
@@ -38,6 +41,8 @@ class Tally:
             "cpu_seconds": {"controller": round(own, 3), "children": round(children, 3)},
             "pace": "controller" if busy else "targets",
             "unvetted_plugins": dict(self.unvetted.most_common()),
+            "fallbacks": {reason.key: count for reason, count in self.fallbacks.most_common()},
+            "workers_replaced": {reason.key: count for reason, count in self.workers_replaced.most_common()},
         }
 
 
@@ -50,6 +55,9 @@ def summary(report: dict[str, Any], trusted: tuple[str, ...]) -> str:
         f"  CPU: {cpu['controller']:.1f} s in the controller and {cpu['children']:.1f} s in its workers, "
         f"over {report['wall_seconds']:.1f} s. The {report['pace']} set the pace.",
     ]
+    for title, key in (("Jobs that left the kept workers", "fallbacks"), ("Workers replaced", "workers_replaced")):
+        if counts := [f"{Reason[name.upper()].value} ({count})" for name, count in report[key].items()]:
+            lines.append(f"  {title}: {'; '.join(counts)}.")
     if unvetted := report["unvetted_plugins"]:
         named = ", ".join(f"{name} ({count} job{'s' * (count != 1)})" for name, count in unvetted.items())
         lines += [

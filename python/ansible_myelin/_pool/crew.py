@@ -1,18 +1,17 @@
 """The set of worker processes: starting them within the system's limits, and ending them."""
 
+import collections
 import logging
-import time
 from collections.abc import Callable
 
 from ansible_myelin import _native
-from ansible_myelin._pool import companions, limits
+from ansible_myelin._pool import limits
 from ansible_myelin._pool.jobs import Job, Lane, NoWorkerError
 from ansible_myelin._pool.journal import Journal
-from ansible_myelin._pool.worker import Worker, kill_all
+from ansible_myelin._pool.reasons import Reason
+from ansible_myelin._pool.worker import Worker, end_all
 
 _log = logging.getLogger(__name__)
-# How long workers with no job get to exit by themselves.
-_EXIT_SECONDS = 1.0
 
 
 class Crew:
@@ -25,6 +24,8 @@ class Crew:
         # Persistent workers with no job, the most recently used last.
         self.idle: list[Worker] = []
         self.started = 0
+        # Kept workers that went before the end.
+        self.replaced: collections.Counter[Reason] = collections.Counter()
 
     def warn_if_short_of(self, wanted: int) -> None:
         if self._ceiling < wanted:
@@ -33,15 +34,15 @@ class Crew:
     def take_idle(self, journal: Journal) -> Worker | None:
         while self.idle:
             worker = self.idle.pop()
-            if worker.can_follow(journal):
+            if (reason := worker.why_outdated(journal)) is None:
                 return worker
-            worker.retire()
+            self.retire(worker, reason)
         return None
 
     def hire(self, first: Job, lane: Lane, journal: Journal | None) -> Worker | None:
         """Start a worker. None means that there will be room after some other worker's next event."""
         if len(self.by_channel) >= min(self._forks, self._ceiling) and self.idle:
-            self.idle.pop(0).retire()
+            self.retire(self.idle[0], Reason.LIMIT if self._ceiling < self._forks else Reason.IDLE)
         if len(self.by_channel) < self._ceiling:
             try:
                 worker = Worker(self._queue, first, lane, journal)
@@ -55,7 +56,7 @@ class Crew:
         # A worker that neither has a job nor is leaving would never make room.
         for worker in self.by_channel.values():
             if not worker.jobs and not worker.stopping:
-                self.retire(worker)
+                self.retire(worker, Reason.LIMIT)
                 break
         return None
 
@@ -70,41 +71,33 @@ class Crew:
     def release(self, worker: Worker) -> None:
         """One of the worker's jobs is over."""
         worker.is_new = False
-        if worker.stopping or worker.lane is Lane.FORK or len(self.by_channel) > self._ceiling:
+        if worker.stopping or worker.lane is Lane.FORK:
             worker.retire()
+        elif len(self.by_channel) > self._ceiling:
+            self.retire(worker, Reason.LIMIT)
         elif worker.lane is Lane.PERSISTENT:
             self.idle.append(worker)
 
-    def retire(self, worker: Worker) -> None:
+    def retire(self, worker: Worker, reason: Reason) -> None:
+        if not worker.stopping and worker.lane is not Lane.FORK:
+            self.replaced[reason] += 1
         if worker in self.idle:
             self.idle.remove(worker)
         worker.retire()
 
     def bury(self, worker: Worker) -> int:
         """Forget a worker that has ended, end what its jobs left, and give its status."""
-        self.retire(worker)
+        self.retire(worker, Reason.DIED)
         del self.by_channel[worker.channel]
         if worker.jobs:
             _native.end_descendants([(worker.child.pid, worker.busy_since)])
         return worker.child.wait()
 
-    def dismiss(self) -> None:
+    def dismiss(self, reason: Reason | None) -> None:
         workers = list(self.by_channel.values())
+        if reason:
+            for worker in workers:
+                self.retire(worker, reason)
         self.by_channel.clear()
         self.idle.clear()
-        for worker in workers:
-            worker.retire()
-        busy = [worker for worker in workers if worker.jobs]
-        if busy:
-            companions.interrupted_since = min(worker.busy_since for worker in busy)
-        try:
-            kill_all(busy)
-            deadline = time.monotonic() + _EXIT_SECONDS
-            for worker in workers:
-                worker.child.wait(max(0.0, deadline - time.monotonic()))
-        except TimeoutError:
-            pass
-        finally:
-            for worker in workers:
-                worker.jobs.clear()
-            kill_all(workers)
+        end_all(workers)

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ansible_myelin._pool.journal import Entry, Journal
+from ansible_myelin._pool.reasons import Reason
 
 if TYPE_CHECKING:
     from ansible_myelin._pool.port import Port
@@ -28,6 +29,7 @@ class Signal(enum.IntEnum):
     MESSAGE = 4
     FINAL = 5
     RETURNED = 6
+    WAITING = 7
 
 
 def tag_for(signal: Signal, ticket: int = 0) -> int:
@@ -41,8 +43,8 @@ def split_tag(tag: int) -> tuple[int, int]:
 class Verdict(NamedTuple):
     """What a worker says about a job along with its result."""
 
-    # The job left something behind, so the worker takes no more.
-    retire: bool = False
+    # What the job left behind, so that the worker takes no more.
+    retire: Reason | None = None
     # The next job of its kind would too.
     tainted: bool = False
     waited: bool = False
@@ -62,6 +64,11 @@ class Job(ABC):
     kind: Hashable
     # Whether it will wait for something outside the controller. None if that depends on its variables.
     waits: bool | None
+    # Why it is forked or retires its worker, if it does.
+    reason: Reason | None = None
+    # Whether its result comes after those of earlier jobs of its kind, and whether it even starts after them.
+    is_ordered = False
+    takes_turns = False
 
     # Set by the pool.
     ticket = 0
@@ -69,9 +76,13 @@ class Job(ABC):
     started = 0.0
     is_on_thread = False
 
+    @property
+    def is_forked(self) -> bool:
+        return self.lane is Lane.FORK
+
     @abstractmethod
-    def describe(self) -> tuple[Journal, bytes] | None:
-        """The journal that a worker must be following, and what else it needs. None asks for a fork."""
+    def describe(self) -> tuple[Journal, bytes] | Reason:
+        """The journal that a worker must be following and what else it needs, or why it must be a fork."""
 
     @abstractmethod
     def make_runner(self, port: "Port") -> "Runner":

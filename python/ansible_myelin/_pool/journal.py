@@ -4,6 +4,8 @@ import os
 import tempfile
 from typing import Any
 
+from ansible_myelin._pool.reasons import Reason
+
 # Where a payload is: its offset and its length.
 Place = tuple[int, int]
 # A topic, and whatever that topic's reader needs. Anything large is a Place, to be read only if a job wants it.
@@ -28,6 +30,7 @@ class Journal:
         self.effort = 0.0
         # How many entries change shared objects in place, which cannot be done under running jobs.
         self.disruptions = 0
+        self.closed_because: Reason | None = None
 
     @property
     def is_full(self) -> bool:
@@ -52,5 +55,6 @@ class Journal:
             payload += more
         return payload
 
-    def close(self) -> None:
+    def close(self, reason: Reason | None) -> None:
+        self.closed_because = reason
         self._file.close()

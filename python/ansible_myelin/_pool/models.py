@@ -15,7 +15,9 @@ from ansible_myelin._pool import companions, limits
 from ansible_myelin._pool.crew import Crew
 from ansible_myelin._pool.jobs import Job, Lane, NoWorkerError, Result, Signal, Verdict, split_tag
 from ansible_myelin._pool.journal import Journal
+from ansible_myelin._pool.ordering import Ordering
 from ansible_myelin._pool.pacing import Pacer
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.worker import Worker, describe_exit
 
 # This many new workers in a row that die before they begin a job end the run.
@@ -32,17 +34,22 @@ class ProcessModel:
         self._queue = _native.ResultQueue()
         self._crew = Crew(self._queue, forks, warn)
         self._pacer = Pacer()
+        self._ordering = Ordering()
         self._tickets = itertools.count(1)
         self._backlog: collections.deque[Job] = collections.deque()
         self._held_for: float | None = None
         # Lanes that earlier jobs of a kind turned out to need.
-        self._needed_lanes: dict[Hashable, Lane] = {}
+        self._needed_lanes: dict[Hashable, tuple[Lane, Reason | None]] = {}
         self._stillbirths = 0
         self._companions: dict[int, companions.Companion] = {}
 
     @property
     def workers_started(self) -> int:
         return self._crew.started
+
+    @property
+    def workers_replaced(self) -> collections.Counter[Reason]:
+        return self._crew.replaced
 
     @property
     def has_backlog(self) -> bool:
@@ -54,6 +61,7 @@ class ProcessModel:
         self._crew.warn_if_short_of(self._processes_for(jobs_at_once))
 
     def put_job(self, job: Job) -> None:
+        self._ordering.add(job)
         self._backlog.append(job)
         self._dispatch()
 
@@ -62,6 +70,8 @@ class ProcessModel:
         self._watch_companions()
         if self._backlog and self._held_for is not None:
             timeout = min(timeout, self._held_for)
+        if (left := self._ordering.seconds_left()) is not None:
+            timeout = min(timeout, left)
         results: list[Result] = []
         for channel, tag, payload in self._queue._poll(timeout):
             if worker := self._crew.by_channel.get(channel):
@@ -73,9 +83,10 @@ class ProcessModel:
                     # It can never report. If it is exiting already, this does not change its status.
                     worker.child._signal(signal.SIGKILL)
                 else:
-                    self._crew.retire(worker)
+                    self._crew.retire(worker, Reason.DIED)
             elif tag is None and channel in self._companions:
                 self._companions.pop(channel).replace()
+        results = self._ordering.release(results)
         self._dispatch()
         return results
 
@@ -88,10 +99,10 @@ class ProcessModel:
         """From any thread: make `get_results` return."""
         self._queue._wake()
 
-    def clean_up(self) -> None:
+    def clean_up(self, reason: Reason | None = None) -> None:
         """End every worker. Jobs that are still running are killed."""
         self._backlog.clear()
-        self._crew.dismiss()
+        self._crew.dismiss(reason)
 
     def _processes_for(self, forks: int) -> int:
         return forks
@@ -107,15 +118,20 @@ class ProcessModel:
     def _dispatch(self) -> None:
         while self._backlog:
             job = self._backlog[0]
-            lanes = (job.lane, self.most_shared_lane, self._needed_lanes.get(job.kind, job.lane))
-            job.lane = max(lanes, key=_FROM_SHARED_TO_PRIVATE.index)
+            own = job.lane, job.reason
+            lanes = ((self.most_shared_lane, None), own, self._needed_lanes.get(job.kind, own))
+            job.lane, job.reason = max(lanes, key=lambda choice: _FROM_SHARED_TO_PRIVATE.index(choice[0]))
+            if self.most_shared_lane is Lane.FORK:
+                job.reason = Reason.PROCESS_MODEL
             self._held_for = (job.lane is not Lane.FORK and self._pacer.delay(job)) or None
-            if self._held_for or not self._start(job):
+            if self._held_for or (job.takes_turns and not self._ordering.is_next(job)) or not self._start(job):
                 return
             self._backlog.popleft()
 
     def _start(self, job: Job) -> bool:
         briefing = None if job.lane is Lane.FORK else job.describe()
+        if isinstance(briefing, Reason):
+            job.reason, briefing = briefing, None
         job.ticket = next(self._tickets)
         job.started = time.monotonic()
         since = _native.process_clock()
@@ -140,22 +156,26 @@ class ProcessModel:
         if kind == Signal.MESSAGE:
             results.append(Result(worker.jobs.get(ticket), payload))
             return
+        if kind == Signal.WAITING:
+            if ticket in worker.jobs:
+                self._ordering.excuse(worker.jobs[ticket])
+            return
         job = worker.jobs.pop(ticket, None)
         if job is None:
             # A process that the job forked went on to report as well.
             return
         self._stillbirths = 0
         if kind == Signal.RETURNED:
-            self._needed_lanes[job.kind] = Lane(payload.decode())
+            self._needed_lanes[job.kind] = pickle.loads(payload)
             self._start_again(job)
         else:
             fields, result = pickle.loads(payload)
             verdict = Verdict(*fields)
             if verdict.tainted:
-                self._needed_lanes[job.kind] = Lane.FORK
+                self._needed_lanes[job.kind] = Lane.FORK, verdict.retire
             if verdict.retire and job.lane is not Lane.FORK:
-                job.lane = Lane.RETIRE
-                worker.stopping = True
+                job.lane, job.reason = Lane.RETIRE, verdict.retire
+                self._crew.retire(worker, verdict.retire)
             self._pacer.ended(job, verdict)
             results.append(Result(job, result, verdict))
         self._crew.release(worker)
@@ -205,8 +225,8 @@ class Threading(ProcessModel):
         if job.lane is not Lane.THREAD:
             return super()._worker_for(job, journal)
         for worker in self._hosts:
-            if not worker.stopping and not worker.can_follow(journal):
-                worker.retire()
+            if reason := worker.why_outdated(journal):
+                self._crew.retire(worker, reason)
         self._hosts = [worker for worker in self._hosts if not worker.stopping]
         least_busy = min(self._hosts, key=lambda worker: len(worker.jobs), default=None)
         wants_another = least_busy is None or (least_busy.jobs and len(self._hosts) < self._width)

@@ -61,6 +61,10 @@ class Port:
             scope.note_effect()
             self._send(Signal.MESSAGE, scope.ticket, _within_limit(payload))
 
+    def put_waiting(self) -> None:
+        """A job that was expected only to compute is about to wait for something else."""
+        self._send(Signal.WAITING, scopes.required().ticket, b"")
+
     def put_result(self, payload: bytes) -> None:
         """A reused worker holds the result until it knows whether it is fit for another job."""
         scope = scopes.required()
@@ -71,7 +75,7 @@ class Port:
 
     def finish(self, scope: Scope) -> None:
         if scope.wanted_lane:
-            self._send(Signal.RETURNED, scope.ticket, scope.wanted_lane.encode())
+            self._send(Signal.RETURNED, scope.ticket, pickle.dumps((scope.wanted_lane, scope.wanted_because), 5))
             return
         if scope.timed_out:
             # Upstream abandons the command that took too long, and leaves it running.

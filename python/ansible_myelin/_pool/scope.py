@@ -7,6 +7,7 @@ from typing import Any
 
 from ansible_myelin import _native
 from ansible_myelin._pool.jobs import Lane, Verdict
+from ansible_myelin._pool.reasons import Reason
 
 
 class HandedBack(BaseException):
@@ -30,20 +31,25 @@ class Scope:
         self.has_effects = False
         self.waited = False
         self.tainted = False
-        self.retire = False
+        self.retire: Reason | None = None
         self.timed_out = False
         self.muted = False
         self.wanted_lane: Lane | None = None
+        self.wanted_because: Reason | None = None
 
-    def taint(self) -> None:
+    def taint(self, reason: Reason) -> None:
         """The job has changed its process, or may have."""
-        self.tainted = self.retire = True
+        self.tainted = True
+        self.retire_because(reason)
 
-    def hand_back(self, lane: Lane) -> None:
+    def retire_because(self, reason: Reason) -> None:
+        self.retire = self.retire or reason
+
+    def hand_back(self, lane: Lane, reason: Reason | None = None) -> None:
         """Move to `lane`, unless running the job again could repeat something."""
         if not self.has_effects:
             # Recorded as well as raised, in case code on the way out catches everything.
-            self.wanted_lane = lane
+            self.wanted_lane, self.wanted_because = lane, reason
             raise HandedBack
 
     def note_effect(self) -> None:

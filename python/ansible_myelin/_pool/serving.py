@@ -15,6 +15,7 @@ from ansible_myelin import _native
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Job, Lane, Runner
 from ansible_myelin._pool.port import Port
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.residue import Baseline
 from ansible_myelin._pool.scope import HandedBack, Scope
 
@@ -81,9 +82,14 @@ class Server:
         self._run(scope, description)
         with _retiring_on_error(scope):
             self._runner.tidy()
-            if not self._baseline.surroundings.unchanged() or self._baseline.has_leftovers():
-                scope.taint()
-            scope.retire |= scope.timed_out or self._baseline.has_grown(0)
+            if scope.timed_out:
+                scope.retire_because(Reason.TIMEOUT)
+            if not self._baseline.surroundings.unchanged():
+                scope.taint(Reason.PROCESS_CHANGED)
+            elif self._baseline.has_leftovers():
+                scope.taint(Reason.LEFTOVERS)
+            if self._baseline.has_grown(0):
+                scope.retire_because(Reason.MEMORY)
         _native.mark_busy(None)
         self._port.finish(scope)
 
@@ -94,7 +100,7 @@ class Server:
             except HandedBack:
                 pass
             except BaseException as error:
-                scope.retire = True
+                scope.retire_because(Reason.JOB_CRASHED)
                 scope.failure = f"was stopped by {type(error).__name__}"
             for action in reversed(scope.at_end):
                 with _retiring_on_error(scope):
@@ -107,7 +113,7 @@ def _retiring_on_error(scope: Scope) -> Iterator[None]:
     try:
         yield
     except Exception:
-        scope.retire = True
+        scope.retire_because(Reason.JOB_CRASHED)
 
 
 class ThreadedServer(Server):
@@ -159,6 +165,7 @@ class ThreadedServer(Server):
                 _native.mark_busy(None)
                 self._runner.tidy()
             if not self._baseline.surroundings.unchanged(threads_running=bool(self._running)):
-                scope.taint()
-            scope.retire |= self._baseline.has_grown(self._threads)
+                scope.taint(Reason.PROCESS_CHANGED)
+            if self._baseline.has_grown(self._threads):
+                scope.retire_because(Reason.MEMORY)
         self._port.finish(scope)

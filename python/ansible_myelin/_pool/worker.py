@@ -4,6 +4,7 @@ import contextlib
 import functools
 import pickle
 import signal
+import time
 from collections.abc import Callable, Iterable
 
 from ansible_myelin import _native
@@ -11,10 +12,13 @@ from ansible_myelin._pool import companions, serving
 from ansible_myelin._pool.jobs import Job, Lane, Signal, tag_for
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.port import Port, Receipt
+from ansible_myelin._pool.reasons import Reason
 
 # About what a fork and a cold first job cost. A worker that is further behind than this is replaced.
 _MOST_EFFORT = 0.03
 _START_ATTEMPTS = 5
+# How long workers with no job get to exit by themselves.
+_EXIT_SECONDS = 1.0
 
 
 class Worker:
@@ -54,12 +58,15 @@ class Worker:
         self._effort = journal.effort if journal else 0.0
         self._disruptions = journal.disruptions if journal else 0
 
-    def can_follow(self, journal: Journal) -> bool:
-        return (
-            journal is self._journal
-            and journal.effort - self._effort < _MOST_EFFORT
-            and (self.lane is not Lane.THREAD or journal.disruptions == self._disruptions)
-        )
+    def why_outdated(self, journal: Journal) -> Reason | None:
+        """None if the worker can follow `journal`."""
+        if journal is not self._journal:
+            return (self._journal and self._journal.closed_because) or Reason.NEW_STRATEGY
+        if journal.effort - self._effort >= _MOST_EFFORT or (
+            self.lane is Lane.THREAD and journal.disruptions != self._disruptions
+        ):
+            return Reason.INVENTORY_CHANGED
+        return None
 
     def give(self, job: Job, description: bytes | None, since: int) -> None:
         """A worker in the fork lane has its job already, and needs no description."""
@@ -91,6 +98,26 @@ def spawn(body: Callable[[], object], title: str, prepare: Callable[[], object] 
         with contextlib.suppress(ChildProcessError):
             return start()
     return start()
+
+
+def end_all(workers: list[Worker]) -> None:
+    """Let idle workers exit, and kill those that have jobs."""
+    for worker in workers:
+        worker.retire()
+    busy = [worker for worker in workers if worker.jobs]
+    if busy:
+        companions.interrupted_since = min(worker.busy_since for worker in busy)
+    try:
+        kill_all(busy)
+        deadline = time.monotonic() + _EXIT_SECONDS
+        for worker in workers:
+            worker.child.wait(max(0.0, deadline - time.monotonic()))
+    except TimeoutError:
+        pass
+    finally:
+        for worker in workers:
+            worker.jobs.clear()
+        kill_all(workers)
 
 
 def kill_all(workers: Iterable[Worker]) -> None:
