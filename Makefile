@@ -2,21 +2,23 @@
 
 # An environment is named ANSIBLE-PYTHON, with -bare added if it has no Mitogen.
 OLDEST := 2.16-3.11
-NEWEST := 2.22-3.13
-MATRIX := 2.16-3.12-bare 2.17-3.11 2.18-3.12 2.19-3.11 2.19-3.13-bare 2.20-3.14 2.21-3.12 2.22-3.14 2.22-3.14-bare
+NEWEST := 2.22-3.14
+MATRIX := 2.16-3.12-bare 2.17-3.11 2.18-3.12 2.19-3.11 2.19-3.13-bare 2.20-3.14 2.21-3.12 2.22-3.13 2.22-3.14-bare
 # For the targets that use one environment, as in: make bench ENV=2.16-3.11
 ENV ?= $(NEWEST)
 BENCH ?= cpu wait queue
 
 TOOLS := build/tools/bin
 PYTHON := build/env/$(ENV)/bin/python
-PYTEST := -m pytest -n 2 -q
+PYTEST := -m pytest -n 2 -q -rfEs
 PIP := -m pip install --quiet --disable-pip-version-check
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src python -type f -not -name '*.pyc' -not -name '*.so')
 ready = build/env/$(1)/installed
+# The value of a variable, for a loop that would otherwise pass by running nothing.
+nonempty = $(or $(strip $($(1))),$(error $(1) is empty, so nothing would run))
 
 .PHONY: demo test lint test-rust test-matrix test-generated test-chaos test-soak test-long test-upstream \
-	test-ecosystem fuzz bench bench-agent wheel system clean
+	test-audit test-ecosystem fuzz bench bench-agent wheel system clean
 .SECONDARY:
 
 demo: build/env/demo/installed
@@ -48,12 +50,19 @@ MATRIX_TESTS ?= tests/speed tests/differential tests/reliability/test_worker_dea
 	-k 'not (everyday or transfers or large_role or delegation or become or generated or harness or support)'
 
 test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
-	failed=; for env in $(MATRIX); do echo "== $$env"; \
+	failed=; for env in $(call nonempty,MATRIX); do echo "== $$env"; \
 		DIFFERENTIAL_MODELS=$(MATRIX_MODELS) build/env/$$env/bin/python $(PYTEST) $(MATRIX_TESTS) || failed="$$failed $$env"; \
 	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 test-generated: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m '' tests/differential/test_generated.py
+
+# The comparisons, the generated playbooks and the cases, while Myelin checks that each job is as in a fresh fork.
+AUDIT_MODELS ?= pool,threading
+AUDIT_TESTS ?= tests/differential tests/cases -k 'not (test_network or (test_case and (forking or -stock)))'
+
+test-audit: system $(call ready,$(ENV))
+	_MYELIN_AUDIT=1 DIFFERENTIAL_MODELS=$(AUDIT_MODELS) $(PYTHON) $(PYTEST) -m '' --timeout 600 $(AUDIT_TESTS)
 
 test-chaos: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m '' tests/reliability/test_chaos.py
@@ -65,6 +74,7 @@ test-soak: $(call ready,$(ENV))
 test-long: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m long tests/native tests/cases tests/differential tests/reliability -k 'not (generated or chaos or soak)'
 
+# TARGETS takes names and options, as in: make test-upstream TARGETS='--resume --audit'
 test-upstream: system $(call ready,$(ENV))
 	$(PYTHON) -m tests.upstream $(TARGETS)
 
@@ -76,14 +86,15 @@ test-ecosystem: system $(call ready,$(NEWEST)-tools)
 # The parsers are safe Rust, and a sanitizer would need a nightly toolchain.
 FUZZ_SECONDS ?= 60
 fuzz: build/fuzz/bin/cargo-fuzz
-	for target in $$($< list); do $< run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) || exit 1; done
+	targets=$$($< list) && test -n "$$targets" || exit 1; \
+	for target in $$targets; do $< run --sanitizer none $$target -- -max_total_time=$(FUZZ_SECONDS) || exit 1; done
 
 bench-agent: $(call ready,$(ENV))
 	$(PYTHON) -m benches.agent
 
 bench: system $(call ready,$(ENV))
 	$(PYTHON) $(PIP) faster-fifo
-	$(PYTHON) -m benches $(BENCH) --chart build/bench.svg
+	$(PYTHON) -m benches $(call nonempty,BENCH) --chart build/bench.svg
 
 wheel: build/wheel/built
 

@@ -1,5 +1,6 @@
 import itertools
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -7,8 +8,18 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support import bytecode, selection  # noqa: E402
 from tests.support.leftovers import MARKER, Leftovers  # noqa: E402
 from tests.support.project import Project  # noqa: E402
+
+
+def pytest_configure(config):
+    selection.check_environment()
+    # One of xdist's workers sees only its share of the tests.
+    if not hasattr(config, "workerinput") and not config.option.collectonly:
+        config.pluginmanager.register(selection.SomethingMustPass())
+        if sys.dont_write_bytecode:
+            bytecode.compile_ahead()
 
 
 @pytest.fixture(autouse=True)
@@ -31,10 +42,18 @@ def leftovers():
 
 @pytest.fixture
 def make_project(tmp_path, leftovers):
-    """Call with `hosts`, `forks` and `sshd` for a scratch project."""
+    """Call with `hosts`, `forks` and `sshd` for a scratch project. Any finding of the audit fails the test."""
     leftovers.adopt_orphans()
     folders = (tmp_path / f"p{number}" for number in itertools.count(1))
-    return lambda **options: Project(next(folders), leftovers.temp, **options)
+    projects = []
+
+    def make(**options):
+        projects.append(Project(next(folders), leftovers.temp, **options))
+        return projects[-1]
+
+    yield make
+    if findings := [finding for project in projects for finding in project.audit_findings()]:
+        pytest.fail("the audit found:\n  " + "\n  ".join(findings), pytrace=False)
 
 
 @pytest.fixture

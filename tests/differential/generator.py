@@ -4,6 +4,9 @@ import random
 
 import yaml
 
+from tests.differential import generated_files
+
+DEFAULT_SEEDS = range(203)
 FACTS = ("red", "green", "blue")
 OWN_VALUES = (
     "number",
@@ -23,6 +26,10 @@ OWN_VALUES = (
     "ansible_failed_result.msg | default('-')",
     "lookup('vars', 'number')",
     "lookup('template', 'note.j2')",
+    "lookup('file', 'written/' ~ inventory_hostname ~ '.yml')",
+    "edition | default('-')",
+    "wanted | default('-')",
+    "red | default('-') | type_debug",
     "100 | random(seed=inventory_hostname)",
     *(f"{name} | default('-')" for name in FACTS),
     *(f"hostvars[inventory_hostname].{name} | default('-')" for name in FACTS),
@@ -40,22 +47,20 @@ SHARED_VALUES = (
     "hostvars.h1.last.msg | default('-')",
     *(f"groups.all | sort | map('extract', hostvars) | map(attribute='{name}', default='-') | list" for name in FACTS),
 )
+VAULTED_VALUES = (
+    "inline_secret",
+    "inline_secret | upper",
+    "inline_secret | type_debug",
+    "secrets",
+    "secrets | to_json",
+    "hostvars[inventory_hostname].inline_secret",
+    "file_secret | default('-')",
+    "lookup('file', 'vault.yml')",
+    "lookup('template', 'secret.j2')",
+)
+# Keywords, and one of Jinja's globals. Ansible warns of a variable with such a name.
+RESERVED = ("port", "serial", "tags", "timeout", "lipsum")
 CONDITIONS = ("number is odd", "number is even", "number != 1", "number == 2", "red is defined", "green is undefined")
-FIXED_FILES = {
-    "group_vars/all.yml": "{layered: 'group {{ number }}', shared: [0], table: {inner: {group: 1}}}",
-    "host_vars/h2.yml": "{layered: host}",
-    "vars/0.yml": "{included: 'even {{ number }}', table: {inner: {even: 1}}}",
-    "vars/1.yml": "{included: odd, table: {inner: {odd: 1}}}",
-    "templates/note.j2": "{{ layered }} {{ red | default('-') }}",
-    "filter_plugins/counting.py": """
-        calls = []
-
-
-        class FilterModule:
-            def filters(self):
-                return {"calls": lambda value: calls.append(value) or len(calls)}
-        """,
-}
 
 
 class Generator:
@@ -71,7 +76,19 @@ class Generator:
         self.arguments = [option for option in ("--check", "--diff", "--force-handlers") if self._chance(0.15)]
         self.env = {"ANSIBLE_HASH_BEHAVIOUR": self._pick("replace", "replace", "merge")}
         self.cache = self._pick("memory", "memory", "jsonfile")
-        self.files = dict(FIXED_FILES)
+        self.files = generated_files.ALWAYS | generated_files.written_by(self.hosts)
+        self._values = OWN_VALUES
+        self._vaulted, self._reserved = self._chance(0.4), self._chance(0.3)
+        if self._chance(0.3):
+            self.env["ANSIBLE_JINJA2_NATIVE"] = "true"
+        if self._vaulted:
+            self.files |= generated_files.VAULTS
+            self.arguments.append("--vault-password-file=password")
+            self._values += VAULTED_VALUES
+        if self._reserved:
+            self._values += tuple(f"{name} | default('-') is string" for name in RESERVED)
+            if self._chance(0.5):
+                self._write("host_vars/h1.yml", self._reserved_variable())
         self._write("site.yml", [self._play() for _ in range(2)])
 
     def _chance(self, probability):
@@ -88,7 +105,7 @@ class Generator:
         self.files[name] = yaml.safe_dump(content, sort_keys=False, width=1000)
 
     def _text(self, count=2, shared=False):
-        values = OWN_VALUES + (SHARED_VALUES * 2 if shared and self._in_step else ())
+        values = self._values + (SHARED_VALUES * 2 if shared and self._in_step else ())
         return "<" + " ".join(f"{{{{ {value} }}}}" for value in self._random.sample(values, count)) + ">"
 
     def _play(self):
@@ -106,15 +123,20 @@ class Generator:
             play["serial"] = self._pick(2, "50%", [1, 3])
         if self._chance(0.25):
             play["vars_files"] = ["vars/{{ number | default(0) % 2 }}.yml"]
+        if self._vaulted and self._chance(0.3):
+            play.setdefault("vars_files", []).append("vault.yml")
+        if self._reserved and self._chance(0.3):
+            play["vars"] = self._reserved_variable()
         if self._in_step and self._chance(0.15):
             play |= self._pick({"any_errors_fatal": True}, {"max_fail_percentage": 30})
         return play
 
     def _steps(self, count, depth):
         kinds = [self._observe, self._set_fact, self._set_fact, self._register, self._include_vars, self._fail]
-        kinds += [self._retry, self._mutate, self._unvetted, self._target, self._group_by]
+        kinds += [self._retry, self._mutate, self._unvetted, self._target, self._group_by, self._typed_fact]
+        kinds += [self._write_file] + [self._use_vault] * 3 * self._vaulted + [self._use_reserved] * 3 * self._reserved
         if self._in_step:
-            kinds += [self._add_host, self._delegate_fact]
+            kinds += [self._add_host, self._delegate_fact, self._write_plugin]
         if depth < 2:
             kinds += [lambda nest=nest: nest(depth + 1) for nest in (self._block, self._include, self._role)]
         if depth == 0:
@@ -148,6 +170,57 @@ class Generator:
         fact = self._pick({self._pick(*FACTS): self._text()}, {"table": {"inner": {self._name("key"): "{{ number }}"}}})
         task = self._task("set_fact", {"set_fact": {**fact, "cacheable": self._chance(0.4)}})
         return task | {"run_once": self._in_step and self._chance(0.2)}
+
+    def _typed_fact(self):
+        value = self._pick("number", "number / 2", "[number, none]", "number | string", "number is odd", "none")
+        return self._task("typed", {"set_fact": {self._pick(*FACTS): f"{{{{ {value} }}}}"}})
+
+    def _use_vault(self):
+        body = self._pick(
+            {"include_vars": self._pick("vault.yml", "group_vars/all/inline.yml")},
+            {"set_fact": {self._pick(*FACTS): self._pick("{{ inline_secret }}", "{{ secrets }}")}},
+            {"debug": {"var": self._pick("inline_secret", "secrets")}, "register": "last"},
+            {"debug": {"msg": f"{{{{ {self._pick(*VAULTED_VALUES)} }}}}"}},
+        )
+        return self._task("vault", body)
+
+    def _reserved_variable(self):
+        return {self._pick(*RESERVED): self._name("reserved")}
+
+    def _use_reserved(self):
+        variable, file = self._reserved_variable(), f"vars/{self._name('names')}.yml"
+        self._write(file, variable)
+        show = {"debug": {"msg": self._text()}}
+        ways = ({"set_fact": variable}, {"include_vars": file}, show | {"vars": variable})
+        return self._task("reserved", self._pick(*ways, show | {"register": next(iter(variable))}))
+
+    def _copy(self, text, path):
+        """Each host makes the whole file appear at once, so it does not matter which of them are left."""
+        source = f"sources/{self._name('source')}"
+        self.files[source] = text
+        own = f"{source}.{{{{ number }}}}"
+        command = f"cd {{{{ playbook_dir }}}} && cp {source} {own} && mv {own} {path}"
+        return {"name": self._name("write"), "raw": command, "check_mode": False}
+
+    def _write_file(self):
+        path = "written/{{ inventory_hostname }}.yml"
+        lookup = self._pick("file", "template", "unvault")
+        read = self._pick(
+            {"include_vars": path},
+            {"debug": {"msg": f"{{{{ lookup('{lookup}', 'written/' ~ inventory_hostname ~ '.yml') }}}}"}},
+        )
+        write = self._copy(f"edition: {self._name('edition')} of {{{{ number }}}}", path)
+        return {"block": [self._task("read", read), write, self._task("reread", read)]}
+
+    def _write_plugin(self):
+        """Whether stock finds it depends on what the controller has looked for, which is steady only in step."""
+        name = self._name("late")
+        kind = self._pick(*generated_files.PLUGINS)
+        source, expression = (text.replace("NAME", name) for text in generated_files.PLUGINS[kind])
+        use = {"debug": {"msg": expression}, "ignore_errors": True}
+        before = [self._task("too_early", use, "[any lane]")] if self._chance(0.5) else []
+        write = self._copy(source, f"{kind}_plugins/{name}.py")
+        return {"block": [*before, write, self._task("written", use, "[any lane]")]}
 
     def _register(self):
         return self._task("register", {"debug": {"msg": self._text()}, "register": "last"})
@@ -224,4 +297,10 @@ class Generator:
         self._write(f"roles/{name}/tasks/main.yml", self._steps(2, depth))
         self._write(f"roles/{name}/{self._pick('defaults', 'vars')}/main.yml", {"exported": name})
         public = self._in_step and self._chance(0.5)
-        return self._dynamic("role", {"include_role": {"name": name, "public": public}})
+        body = {"include_role": {"name": name, "public": public}}
+        if self._chance(0.5):
+            option = self._pick({"type": "int"}, {"type": "int", "choices": [1, 2, 4]}, {"type": "list"})
+            options = {"wanted": {**option, "required": True}, "exported": {"type": "str"}}
+            self._write(f"roles/{name}/meta/argument_specs.yml", {"argument_specs": {"main": {"options": options}}})
+            body["vars"] = {"wanted": "{{ number }}"}
+        return self._dynamic("role", body)

@@ -1,17 +1,13 @@
-"""Run one command on stock Ansible and on each process model, and require the same outcome.
+"""Run one command on stock Ansible and on each process model, and require the same outcome."""
 
-DIFFERENTIAL_MODELS narrows the models, as in "pool,threading". "stock" compares stock Ansible with itself, which
-tells an unstable playbook from a fault in Myelin.
-"""
-
-import os
 import shutil
+
+import pytest
 
 from tests.differential.lanes import lane_problems
 from tests.differential.outcome import differences
 from tests.support.project import MODELS
-
-CHOSEN = os.environ.get("DIFFERENTIAL_MODELS", ",".join(MODELS)).split(",")
+from tests.support.selection import chosen_models
 
 
 class Comparison:
@@ -30,6 +26,10 @@ def compare(project, *args, program="ansible-playbook", **options):
 
 def compare_with(project, launch, *, exit_codes=(0,), mitogen=False, env=None, models=MODELS, lanes=lane_problems):
     """Call `launch(model=, mitogen=, env=)` once a side, each time on the files that the project has now."""
+    assert models and set(models) <= set(MODELS), f"{models} are not process models"
+    names = [name for name in chosen_models() if name in ("stock", *models)]
+    if not names:
+        pytest.skip(f"DIFFERENTIAL_MODELS leaves out {' and '.join(models)}")
     restore = snapshot(project.folder, project.scratch)
     # Ansible iterates over sets of strings, in an order that would otherwise differ between runs.
     env = {"PYTHONHASHSEED": 0, **(env or {})}
@@ -38,7 +38,7 @@ def compare_with(project, launch, *, exit_codes=(0,), mitogen=False, env=None, m
     assert any(event["host"] for event in stock.events), f"stock Ansible ran no task\n{stock.tail}"
 
     myelin, problems = {}, []
-    for name in (name for name in CHOSEN if name in ("stock", *models)):
+    for name in names:
         restore()
         model = None if name == "stock" else name
         run = launch(model=model, mitogen=mitogen, env=env)

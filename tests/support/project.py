@@ -13,7 +13,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from tests.support.run import Run, Running
+from tests.support.run import Run, Running, read
 
 MODELS = ("pool", "forking", "threading")
 BIN = Path(sys.executable).parent
@@ -134,11 +134,18 @@ class Project:
                 terminal.close(force=True)
         return Run(folder, -terminal.signalstatus if terminal.signalstatus else terminal.exitstatus)
 
+    def audit_findings(self):
+        """What the audit has logged in any run, if the tests themselves run under `_MYELIN_AUDIT`."""
+        logs = sorted(self.folder.parent.glob("run*/audit.log"))
+        return [f"{log.parent}: {line}" for log in logs for line in dict.fromkeys(read(log).splitlines())]
+
     def _prepare(self, program, model=None, mitogen=False, env=None):
         folder = next(self._runs)
         folder.mkdir()
         values = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         values |= {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "RECORDER_FILE": folder / "events.jsonl"}
+        if values.get("_MYELIN_AUDIT"):
+            values["_MYELIN_AUDIT_LOG"] = folder / "audit.log"
         if mitogen:
             if importlib.util.find_spec("mitogen") is None:
                 pytest.skip("Mitogen is not installed")
