@@ -1,4 +1,4 @@
-"""The integration targets of the installed ansible-core, from its source distribution."""
+"""The source distribution of the installed ansible-core, and the libraries that its targets would fetch."""
 
 import importlib.metadata
 import subprocess
@@ -11,25 +11,36 @@ from tests.support.project import REPOSITORY
 
 VERSION = importlib.metadata.version("ansible-core")
 DOWNLOADS = REPOSITORY / "build" / "upstream"
-FOLDER = DOWNLOADS / VERSION
+FOLDER = DOWNLOADS / f"{VERSION}-{sys.implementation.cache_tag}"
+# Apart from the environment, where passlib would change how the other suites hash passwords.
+LIBRARIES = FOLDER / "libraries"
+WANTED = {"passlib": "passlib==1.7.4", "toml": "toml", "tomli": "tomli"}
+TREE = FOLDER / "source"
+
+
+def _pip(*args):
+    if subprocess.run([sys.executable, "-m", "pip", "--quiet", *args]).returncode:
+        sys.exit(f"Cannot download {args[-1]}. This needs pip in {sys.prefix}.")
 
 
 def _archive():
     pattern = f"ansible?core-{VERSION}.tar.gz"
     if not any(DOWNLOADS.glob(pattern)):
-        # uv cannot download without installing.
-        download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary=ansible-core"]
-        if subprocess.run([*download, f"--dest={DOWNLOADS}", f"ansible-core=={VERSION}"]).returncode:
-            sys.exit(f"Cannot download the source of ansible-core {VERSION}. This needs pip in {sys.prefix}.")
+        _pip("download", "--no-deps", "--no-binary=ansible-core", f"--dest={DOWNLOADS}", f"ansible-core=={VERSION}")
     return next(DOWNLOADS.glob(pattern))
 
 
-def integration_targets():
-    targets = FOLDER / "targets"
-    if not targets.exists():
-        FOLDER.mkdir(parents=True, exist_ok=True)
+def fetch():
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    if not TREE.exists():
         with tarfile.open(_archive()) as archive, tempfile.TemporaryDirectory(dir=FOLDER) as unpacked:
-            wanted = [member for member in archive if "/test/integration/targets/" in member.name]
-            archive.extractall(unpacked, wanted, filter="tar")
-            next(Path(unpacked).glob("*/test/integration/targets")).rename(targets)
-    return targets
+            archive.extractall(unpacked, filter="tar")
+            next(Path(unpacked).iterdir()).rename(TREE)
+    for name, requirement in WANTED.items():
+        if not (LIBRARIES / name).exists():
+            _pip("install", f"--target={LIBRARIES}", requirement)
+
+
+def installed():
+    """The names of the distributions that a target finds."""
+    return {each.name.lower() for each in importlib.metadata.distributions(path=[*sys.path, str(LIBRARIES)])}

@@ -1,30 +1,26 @@
-"""One run of one target, on a fresh copy of it and cut off from the network."""
+"""One run of one target, in the surroundings that ansible-test would give it."""
 
 import json
 import os
+import re
 import shlex
 import shutil
-import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.project import BIN, NOT_INHERITED
-from tests.upstream import source
+from tests.support.project import BIN
+from tests.support.run import read
+from tests.upstream import sandbox, source
+from tests.upstream.results import Outcome
 
-# With process ids of its own, a target sees no stranger's process, and none of its own outlives it.
-ISOLATED = [
-    "unshare",
-    *(["--map-root-user"] if os.geteuid() else []),
-    *("--net", "--pid", "--mount-proc", "--fork", "--kill-child"),
-    *("sh", "-c", 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && "$@"; exit $?', "sh"),
-]
+INTEGRATION = sandbox.PLACE / "test" / "integration"
+OUTPUT = sandbox.PLACE / "test" / "results" / ".tmp" / "output_dir"
 
 # What the targets expect of ansible-test.
 EXPECTED = {
+    "ANSIBLE_CONFIG": INTEGRATION / "integration.cfg",
     "ANSIBLE_DEPRECATION_WARNINGS": "false",
     "ANSIBLE_DEVEL_WARNING": "false",
     "ANSIBLE_FORCE_COLOR": "false",
@@ -33,112 +29,129 @@ EXPECTED = {
     "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
     "ANSIBLE_INVENTORY": os.devnull,
     "ANSIBLE_LIBRARY": os.devnull,
+    "ANSIBLE_PYTHON_INTERPRETER": sys.executable,
+    "ANSIBLE_PYTHON_MODULE_RLIMIT_NOFILE": 1024,
     "ANSIBLE_RETRY_FILES_ENABLED": "false",
-    "ANSIBLE_WORKER_SHUTDOWN_POLL_COUNT": "100",
-    "ANSIBLE_WORKER_SHUTDOWN_POLL_DELAY": "0.1",
+    "ANSIBLE_TEST_ANSIBLE_VERSION": source.VERSION,
+    "ANSIBLE_TEST_PYTHON_INTERPRETER": sys.executable,
+    "ANSIBLE_TEST_PYTHON_VERSION": "{}.{}".format(*sys.version_info),
+    "ANSIBLE_WORKER_SHUTDOWN_POLL_COUNT": 100,
+    "ANSIBLE_WORKER_SHUTDOWN_POLL_DELAY": 0.1,
+    "INVENTORY_PATH": INTEGRATION / "inventory",
+    "JUNIT_OUTPUT_DIR": OUTPUT.parents[1] / "junit",
     "LC_ALL": "C.UTF-8",
-    "PAGER": "cat",
+    "OUTPUT_DIR": OUTPUT,
+    "PAGER": "/bin/cat",
 }
+NO_NETWORK = {"PIP_NO_INDEX": 1, "PIP_RETRIES": 0, "PIP_DISABLE_PIP_VERSION_CHECK": 1, "RES_OPTIONS": "attempts:1"}
+# Root reaches itself on the usual port, with the usual key.
+SSHD = """
+ssh-keygen -q -t ed25519 -N '' -f /run/host_key
+ssh-keygen -q -t rsa -b 2048 -N '' -f ~/.ssh/id_rsa
+cp ~/.ssh/id_rsa.pub ~/.ssh/authorized_keys
+echo "* $(cat /run/host_key.pub)" >~/.ssh/known_hosts
+"$(command -v sshd)" -f /dev/null -h /run/host_key -o PermitRootLogin=yes -o 'Subsystem=sftp internal-sftp'
+"""
+HOST_RESULT = re.compile(r"^(ok|changed): \[", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    # None after a timeout.
-    exit_code: int | None
-    seconds: float
-    jobs: Counter
-    log: Path
-
-    def __str__(self):
-        lanes = ", ".join(f"{count} {lane}" for lane, count in self.jobs.most_common()) or "no"
-        text = f"{lanes} jobs in {self.seconds:.0f} s"
-        ending = "timed out" if self.exit_code is None else f"exit code {self.exit_code}"
-        return text if self.exit_code == 0 else f"{text}, {ending}, see {self.log}"
-
-
-def check_isolation():
-    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
-        sys.exit("The targets run only in namespaces of their own. That needs unshare, ip and the right to use them.")
-
-
-def run(targets, name, model, timeout):
+def run(target, model, audit, timeout):
     """`model` is None for stock Ansible."""
-    folder = source.FOLDER / "runs" / f"{name}-{model or 'stock'}"
+    folder = source.FOLDER.resolve() / "runs" / f"{target.name}-{model or 'stock'}{'-audit' * audit}"
     shutil.rmtree(folder, ignore_errors=True)
-    for each in ("bin", "home", "output", "traces"):
+    for each in ("bin", "records"):
         (folder / each).mkdir(parents=True)
-    for each in (name, "test_utils"):
-        if (targets / each).exists():
-            shutil.copytree(targets / each, folder / "targets" / each, symlinks=True)
-    (folder / "ansible.cfg").touch()
-    (folder / "inventory").write_text(
-        "[testgroup]\ntesthost ansible_connection=local ansible_pipelining=yes "
-        f"ansible_python_interpreter={shlex.quote(sys.executable)}\n"
-    )
-    _write_programs(folder, model)
-    command, start = _command(folder, name)
+    # Some targets run Ansible as another user.
+    (folder / "records").chmod(0o1777)
+    _write_programs(folder / "bin", model)
+    (folder / "run.sh").write_text(_script(target, folder))
     began = time.monotonic()
-    # The checkout's path can be too long for a socket.
-    with tempfile.TemporaryDirectory(dir="/tmp") as temp, open(folder / "log", "w") as log:
-        try:
-            exit_code = subprocess.run(
-                [*ISOLATED, *command],
-                cwd=start,
-                env=_environment(folder, model, temp),
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                timeout=timeout,
-            ).returncode
-        except subprocess.TimeoutExpired:
-            exit_code = None
-    return Outcome(exit_code, time.monotonic() - began, _jobs(folder / "traces"), folder / "log")
+    exit_code = sandbox.run(["bash", folder / "run.sh"], folder, _environment(folder, model, audit), timeout)
+    events = (event for trace in _records(folder, "trace") for event in trace)
+    return Outcome(
+        exit_code=exit_code,
+        seconds=round(time.monotonic() - began, 1),
+        log=str(folder / "log"),
+        ran_tasks=bool(HOST_RESULT.search(read(folder / "log"))),
+        jobs=dict(Counter(event["args"]["lane"] for event in events if event["ph"] == "X").most_common()),
+        fallbacks=dict(sum((Counter(report["fallbacks"]) for report in _records(folder, "report")), Counter())),
+        findings=read(folder / "records" / "audit.log").splitlines()[:20],
+    )
+
+
+def _records(folder, kind):
+    return [json.loads(text) for path in folder.glob(f"records/*.{kind}") if (text := path.read_text())]
 
 
 def _write_programs(folder, model):
-    # Two targets make a virtualenv only to install pexpect, which is here already.
-    scripts = {"virtualenv.sh": ":", "pip": '[ "$1" = install ] && [ $# = 2 ] && [ "${2%%[=<>]*}" = pexpect ]'}
+    # A new virtualenv would lack Ansible, and changes to this one are lost anyway.
+    scripts = {"virtualenv.sh": ":\n", "python.py": f'#!/bin/sh\nexec {_words(sys.executable)} "$@"\n'}
     if model:
-        wrapper = [sys.executable, "-P", Path(__file__).with_name("switched_on.py"), folder / "traces"]
-        for program in ("ansible", "ansible-playbook"):
-            scripts[program] = f'exec {shlex.join(map(str, [*wrapper, BIN / program]))} "$@"'
-    for program, line in scripts.items():
-        (folder / "bin" / program).write_text(f"#!/bin/sh\n{line}\n")
-        (folder / "bin" / program).chmod(0o755)
+        stand_in = f"#!{sys.executable}\n{Path(__file__).with_name('switched_on.py').read_text()}"
+        scripts |= dict.fromkeys(("ansible", "ansible-playbook", "ansible-console"), stand_in)
+        # It runs the programs that are beside it.
+        (folder / "ansible-pull").symlink_to(BIN / "ansible-pull")
+    for program, text in scripts.items():
+        (folder / program).write_text(text)
+        (folder / program).chmod(0o755)
 
 
-def _command(folder, name):
-    """The command and where it starts. A target is a script or else a role."""
-    own = folder / "targets" / name
-    if (own / "runme.sh").exists():
-        return ["bash", "runme.sh"], own
+def _words(*words):
+    return shlex.join(map(str, words))
+
+
+def _script(target, folder):
+    host = f"testhost ansible_connection=local ansible_pipelining=yes ansible_python_interpreter={sys.executable!r}"
+    on_the_way = {parent for path in (sys.prefix, sys.base_prefix, folder) for parent in Path(path).resolve().parents}
+    lines = [
+        "set -e",
+        # Other users must reach this Python.
+        _words("chmod", "o+x", *sorted(on_the_way)),
+        _words("cd", INTEGRATION),
+        "touch integration.cfg",
+        _words("printf", r"[testgroup]\n%s\n", host) + " >inventory",
+        SSHD if target.tagged("needs/ssh") else "",
+    ]
+    for each in (*target.setups, target):
+        lines += [_words("rm", "-rf", OUTPUT), _words("mkdir", "-p", OUTPUT), *_commands(each)]
+    return "\n".join([*lines, ""])
+
+
+def _commands(target):
+    """A target is a script or else a role. Those that it depends on are beside it."""
+    settings = [alias.replace("/", "=", 1) for alias in target.tagged("env/set/")]
+    if target.is_script:
+        own = INTEGRATION / "targets" / target.name
+        return [_words("cd", own), _words("env", f"ANSIBLE_PLAYBOOK_DIR={own}", *settings, "./runme.sh")]
     play = {
         "hosts": "testhost",
-        "gather_facts": "gather_facts/no" not in (own / "aliases").read_text(),
-        "vars": {"output_dir": str(folder / "output")},
-        "roles": [str(own)],
+        "gather_facts": not target.tagged("gather_facts/no"),
+        "vars": {"output_dir": str(OUTPUT)},
+        "roles": [target.name],
     }
-    (folder / "role.yml").write_text(json.dumps([play]))
-    return ["ansible-playbook", "role.yml", "-i", "inventory"], folder
+    settings = [f"ANSIBLE_PLAYBOOK_DIR={INTEGRATION}", f"ANSIBLE_ROLES_PATH={INTEGRATION / 'targets'}", *settings]
+    return [
+        _words("cd", INTEGRATION),
+        _words("printf", "%s", json.dumps([play])) + " >role.yml",
+        _words("env", *settings, "ansible-playbook", "role.yml", "-i", "inventory"),
+    ]
 
 
-def _environment(folder, model, temp):
-    values = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
-    values |= EXPECTED | {
-        "ANSIBLE_CONFIG": folder / "ansible.cfg",
-        "ANSIBLE_REMOTE_TEMP": f"{temp}/remote",
-        "ANSIBLE_SSH_CONTROL_PATH_DIR": f"{temp}/cp",
-        "HOME": folder / "home",
-        "INVENTORY_PATH": folder / "inventory",
-        "OUTPUT_DIR": folder / "output",
-        "PATH": os.pathsep.join([str(folder / "bin"), str(BIN), os.environ["PATH"]]),
-        "TMPDIR": temp,
-    }
+def _support():
+    """The plugins and collections that upstream keeps for its tests."""
+    support = Path("test/support/integration")
+    special = {"modules": "LIBRARY", "module_utils": "MODULE_UTILS", "doc_fragments": "DOC_FRAGMENT_PLUGINS"}
+    folders = {"COLLECTIONS_PATH": support / "collections"}
+    for kind in (source.TREE / support).glob("plugins/*"):
+        folders[special.get(kind.name, f"{kind.name.upper()}_PLUGINS")] = support / "plugins" / kind.name
+    return {f"ANSIBLE_{name}": sandbox.PLACE / path for name, path in folders.items() if (source.TREE / path).is_dir()}
+
+
+def _environment(folder, model, audit):
+    values = EXPECTED | NO_NETWORK | _support()
+    values |= {"PATH": f"{folder / 'bin'}:{BIN}:{sandbox.SYSTEM_PATH}", "PYTHONPATH": source.LIBRARIES.resolve()}
     if model:
         values |= {"MYELIN_PROCESS_MODEL": model, "MYELIN_REQUIRED": "true"}
+    if audit:
+        values |= {"_MYELIN_AUDIT": 1, "_MYELIN_AUDIT_LOG": folder / "records" / "audit.log"}
     return {name: str(value) for name, value in values.items()}
-
-
-def _jobs(traces):
-    events = (event for trace in traces.iterdir() for event in json.loads(trace.read_text() or "[]"))
-    return Counter(event["args"]["lane"] for event in events if event["ph"] == "X")
