@@ -31,7 +31,6 @@ def _cases(forks):
     for playbook, side, units in (
         (Playbook("logic", 48, forks), local, "fields plain_values templates plugin_lookup options deferral"),
         (Playbook("variables", 80, forks, ssh=False), local, "facts tags vars_files"),
-        (Playbook("roles", 32, forks), mitogen, "lazy_variables"),
         (Playbook("wide", 1500, forks, ssh=False), local, "host_lists"),
         (Playbook("includes", 1, forks, ssh=False), local, "includes"),
         (third_party.playbook(4, forks), mitogen, "callers warmth"),

@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeAlias, final
+from typing import Any, ClassVar, NoReturn, TypeAlias, final
 
 VERSION: str
 
@@ -16,6 +16,10 @@ class Spawner:
 
         Raises ChildProcessError, with the reason, if the child could not start, and OSError if the fork failed.
         """
+
+    @staticmethod
+    def _within_limit() -> Spawner:
+        """One that leaves the limit on open files as it is."""
 
     def _spawn(
         self,
@@ -133,6 +137,10 @@ class Snapshot:
     def __new__(cls, root: object, opaque: frozenset[str] | None = None) -> Snapshot:
         """Values that the dict `root` has under `opaque` keys count by identity too."""
 
+    @staticmethod
+    def of_variables(mappings: Sequence[object], whole: bool) -> Snapshot:
+        """Unless `whole` is set, a large variable counts by its first few hundred items and by its lengths."""
+
     def unchanged(self) -> bool: ...
 
 @final
@@ -140,14 +148,17 @@ class SnapshotCache: ...
 
 @final
 class Watch:
-    """Snapshots of the shared values that one job was given."""
+    """Snapshots of the shared values that one job was given, large ones in part."""
 
-    def add_values(self, values: dict[Any, Any], skip: frozenset[str], cache: SnapshotCache) -> None: ...
+    def __new__(cls, cache: SnapshotCache, listed: set[type]) -> Watch: ...
+    def add_values(self, values: dict[Any, Any], skip: frozenset[str]) -> list[Any]:
+        """Gives the objects in them whose type is not `listed`."""
+
+    def deepen(self) -> list[Any]:
+        """From now on, watch the whole of large values. Gives the same as `add_values`."""
+
     def unchanged(self) -> bool: ...
     def covers(self, obj: object) -> bool: ...
-
-def wrap_values(values: dict[Any, Any], wrap: Callable[[Any], Any], known: dict[int, Any]) -> dict[Any, Any]:
-    """A copy with `wrap` applied to each value. `known` keeps the wrappers, which must hold their values."""
 
 def private_folder() -> str:
     """Make a folder for this user alone, with a path short enough for sockets."""
@@ -161,8 +172,15 @@ def mark_busy(since: int | None) -> None:
 def end_descendants(roots: list[tuple[int, int | None]], *, daemons: bool = False) -> None:
     """End what each (pid, since) started: its descendants, and members of its group that began at `since` or later.
 
-    A grandchild in a session of its own is a daemon, and stays unless `daemons` is set.
+    A grandchild in a session of its own is a daemon, and stays unless `daemons` is set. What an older member
+    of the group starts stays too. Unless the caller is among the roots, its own death does not cut this short.
     """
+
+def leads_others() -> bool:
+    """Whether the process group that this process leads has another live member."""
+
+def exit_interpreter(status: int) -> NoReturn:
+    """End as a script does, without unwinding the stack."""
 
 def adopt_orphans() -> None: ...
 def has_children() -> bool: ...

@@ -7,6 +7,8 @@ be found even after the child is killed, without making the caller adopt the orp
 import atexit
 import contextlib
 import gc
+import io
+import logging
 import math
 import os
 import pickle
@@ -64,7 +66,7 @@ def run_in_fork(fn: Callable[[], _T], *, title: str | None = None, timeout: floa
 
 
 @contextlib.contextmanager
-def own_exit_handlers() -> Iterator[None]:
+def _own_exit_handlers() -> Iterator[None]:
     """In a forked child: after the block, run the exit handlers that it registered, and exit.
 
     A block that raises ends the child as `Spawner` does, with no handlers.
@@ -74,6 +76,12 @@ def own_exit_handlers() -> Iterator[None]:
     # Handlers run newest first, so this one cuts the parent's off. Clearing them instead would drop
     # references, and so finalize what only they keep alive.
     atexit.register(_leave)
+    # The modules that would see to these were imported by the parent, so their handlers are cut off too.
+    atexit.register(_flush_own_files)
+    atexit.register(_close_own_log_handlers, list(logging._handlerList))  # type: ignore[attr-defined]
+    if util := sys.modules.get("multiprocessing.util"):
+        # It skips those of other processes.
+        atexit.register(util._run_finalizers)
     # All finalizers share one handler, which is registered on first use.
     finalize: Any = weakref.finalize
     for inherited in list(finalize._registry):
@@ -83,9 +91,23 @@ def own_exit_handlers() -> Iterator[None]:
     atexit._run_exitfuncs()
 
 
+def _close_own_log_handlers(inherited: list[Any]) -> None:
+    logging.shutdown([each for each in logging._handlerList if each not in inherited])  # type: ignore[attr-defined]
+
+
+def _flush_own_files() -> None:
+    """The parent's are frozen, and so not among the collector's objects."""
+    for candidate in gc.get_objects():
+        if type(candidate) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            # It may be closed or detached.
+            with contextlib.suppress(OSError, ValueError):
+                candidate.flush()
+
+
 def _leave() -> None:
     for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(Exception):
+        # A stream may be missing, broken or closed.
+        with contextlib.suppress(AttributeError, OSError, ValueError):
             stream.flush()
     os._exit(0)
 
@@ -97,7 +119,7 @@ def _supervise(fn: Callable[[], object], title: str | None, timeout: float) -> t
     # Two channels, since a child that is killed may leave half a message in its own.
     from_child, from_keeper = queue.writer(), queue.writer()
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
-    keeper = Spawner()._spawn(
+    keeper = Spawner._within_limit()._spawn(
         lambda: _keep(lambda: _answer(fn, from_child), title, mask, from_keeper),
         title="myelin keeper",
         prepare=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals()),
@@ -133,6 +155,9 @@ def _keep(body: Callable[[], None], title: str | None, mask: set[int | signal.Si
     """The keeper's life. All signals are blocked; `mask` is what the caller blocks."""
     gc.freeze()
     adopt_orphans()
+    # A handler may need a lock that another thread of the caller held at the fork.
+    disabled_level = logging.root.manager.disable
+    logging.disable()
     # Otherwise the child's signals would wake the caller's event loop.
     signal.set_wakeup_fd(-1)
     # A caller that ignores SIGCHLD would cost us the child's status.
@@ -140,12 +165,13 @@ def _keep(body: Callable[[], None], title: str | None, mask: set[int | signal.Si
 
     def resume_as_caller() -> None:
         to_caller._close()
+        logging.disable(disabled_level)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL if on_child_exit is None else on_child_exit)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     try:
-        child = Spawner()._spawn(body, title=title or "myelin child", prepare=resume_as_caller)
-    except Exception as error:
+        child = Spawner._within_limit()._spawn(body, title=title or "myelin child", prepare=resume_as_caller)
+    except (OSError, TypeError, ValueError) as error:
         to_caller._send(_RAISED, _encode_exception(error))
         return
     status = _reap_until(child.pid)
@@ -175,7 +201,7 @@ def reap_ended() -> dict[int, int]:
 def _answer(fn: Callable[[], object], to_caller: Writer) -> None:
     """The child's life."""
     pid = os.getpid()
-    with own_exit_handlers():
+    with _own_exit_handlers():
         try:
             tag, payload = _RETURNED, _encode_value(fn())
         except BaseException as error:

@@ -8,8 +8,8 @@ mod queue;
 mod router;
 mod snapshot;
 mod spawner;
+mod streams;
 mod waiting;
-mod wrappers;
 
 use pyo3::prelude::*;
 
@@ -23,8 +23,8 @@ mod _native {
     use super::listener::{Listener, private_folder};
     #[pymodule_export]
     use super::process::{
-        adopt_orphans, end_descendants, has_children, mark_busy, open_descriptors, process_clock,
-        raise_open_file_limit,
+        adopt_orphans, end_descendants, exit_interpreter, has_children, leads_others, mark_busy,
+        open_descriptors, process_clock, raise_open_file_limit,
     };
     #[pymodule_export]
     use super::queue::{ResultQueue, Writer};
@@ -34,9 +34,6 @@ mod _native {
     use super::snapshot::{Snapshot, SnapshotCache, Watch};
     #[pymodule_export]
     use super::spawner::{Child, Spawner};
-
-    #[pymodule_export]
-    use super::wrappers::wrap_values;
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

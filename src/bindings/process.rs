@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 
 use super::errors::to_python;
 use crate::spawn::{self, sweep};
-use crate::sys::{fd, process, process_table};
+use crate::sys::{fd, process, process_table, python};
 
 #[pyfunction]
 pub fn process_clock() -> u64 {
@@ -34,6 +34,16 @@ pub fn adopt_orphans() {
 #[pyfunction]
 pub fn has_children() -> bool {
     process::has_children()
+}
+
+#[pyfunction]
+pub fn leads_others() -> bool {
+    process_table::leads_others()
+}
+
+#[pyfunction]
+pub fn exit_interpreter(py: Python<'_>, status: i32) {
+    python::exit(py, status)
 }
 
 #[pyfunction]

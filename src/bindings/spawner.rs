@@ -1,13 +1,16 @@
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
+use nix::unistd::Pid;
 use pyo3::exceptions::{PyChildProcessError, PySystemExit, PyTimeoutError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use super::errors::to_python;
+use super::streams;
 use super::waiting::wait_for;
-use crate::spawn::{self, Options, Runtime};
+use crate::spawn::{self, Options, Outcome, Runtime};
 use crate::sys::{fd, process, python};
 
 /// How long an orphaned child waits for the GIL before it cleans up regardless.
@@ -15,24 +18,28 @@ const FREEZE_PATIENCE: Duration = Duration::from_millis(100);
 
 struct CPython<'py>(Python<'py>);
 
+#[expect(unsafe_code)]
 impl Runtime for CPython<'_> {
-    fn before_fork(&self) {
-        python::before_fork(self.0);
-    }
-
-    fn after_fork_in_parent(&self) {
-        python::after_fork_in_parent(self.0);
-    }
-
-    fn after_fork_in_child(&self) {
-        python::after_fork_in_child(self.0);
+    unsafe fn fork(&self, first: impl FnOnce()) -> io::Result<Option<Pid>> {
+        // SAFETY: this is the sequence of `os.fork()`, on one thread, and `first` does not use Python.
+        unsafe {
+            python::before_fork(self.0);
+            let forked = process::fork();
+            if let Ok(None) = forked {
+                first();
+                python::after_fork_in_child(self.0);
+            } else {
+                python::after_fork_in_parent(self.0);
+            }
+            forked
+        }
     }
 
     fn freezer(&self) -> fn() {
         || {
             let (frozen, wait) = crossbeam::channel::bounded(1);
             let hold_the_gil = move || {
-                Python::attach(|_| {
+                Python::try_attach(|_| {
                     let _ = frozen.send(());
                     loop {
                         std::thread::park();
@@ -42,15 +49,6 @@ impl Runtime for CPython<'_> {
             let _ = process::spawn_thread("myelin-freeze", hold_the_gil);
             let _ = wait.recv_timeout(FREEZE_PATIENCE);
         }
-    }
-}
-
-fn flush_standard_streams(py: Python<'_>) {
-    for name in ["stdout", "stderr"] {
-        // A stream may be closed, missing or broken, and none of that should stop a fork or an exit.
-        let _ = py
-            .import("sys")
-            .and_then(|sys| sys.getattr(name)?.call_method0("flush"));
     }
 }
 
@@ -78,6 +76,13 @@ impl Spawner {
     fn new() -> PyResult<Self> {
         fd::raise_limit().map_err(to_python)?;
         Ok(Self)
+    }
+
+    /// For Myelin's own runs, which raise the limit on open files only as far as they need.
+    #[staticmethod]
+    #[pyo3(name = "_within_limit")]
+    fn within_limit() -> Self {
+        Self
     }
 
     #[pyo3(signature = (r#fn, *, title = None))]
@@ -108,33 +113,42 @@ impl Spawner {
             return Err(PyValueError::new_err("title must not contain a NUL character"));
         }
         // Otherwise the child would print the parent's buffered output again.
-        flush_standard_streams(py);
+        streams::flush_standard(py);
         let prepare = || {
+            streams::renew_inherited(py);
             prepare.map_or(Ok(()), |prepare| {
                 prepare.call0().map(drop).map_err(|error| error.to_string())
             })
         };
         let run = || {
             let status = exit_status(py, body.call0());
-            flush_standard_streams(py);
+            streams::flush_standard(py);
             status
         };
-        let (child, mut startup) =
-            spawn::spawn(&CPython(py), Options { title, leftovers }, prepare, run).map_err(to_python)?;
+        let options = Options { title, leftovers };
+        // SAFETY: the child runs Python, as after `os.fork()`. CPython has its own copies of the arguments
+        // and the environment, and this crate's objects refuse use outside the process that made them.
+        #[expect(unsafe_code)]
+        let spawned = unsafe { spawn::spawn(&CPython(py), options, prepare, run) };
+        let (child, mut startup) = spawned.map_err(to_python)?;
 
-        let failure = match wait_for(py, None, |slice| startup.outcome(slice)) {
-            Ok(Some(Err(reason))) => {
-                PyChildProcessError::new_err(format!("process {} could not start: {reason}", child.pid()))
-            }
-            Err(interruption) => interruption,
-            Ok(_) => {
-                log::debug!("started process {}", child.pid());
-                return Ok(Child(child));
-            }
-        };
+        let outcome = wait_for(py, None, |slice| startup.outcome(slice));
+        if let Ok(Some(Outcome::Ready)) = outcome {
+            log::debug!("started process {}", child.pid());
+            return Ok(Child(child));
+        }
+        // This does not change the status of a child that is exiting already.
         child.signal(Signal::SIGKILL);
-        wait_for(py, None, |slice| child.wait(slice))?;
-        Err(failure)
+        let status = wait_for(py, None, |slice| child.wait(slice))?.unwrap_or_default();
+        let reason = match outcome? {
+            Some(Outcome::Failed(reason)) => reason,
+            _ if status < 0 => format!("it ended before it was ready, killed by signal {}", -status),
+            _ => format!("it ended before it was ready, with exit status {status}"),
+        };
+        Err(PyChildProcessError::new_err(format!(
+            "process {} could not start: {reason}",
+            child.pid()
+        )))
     }
 }
 

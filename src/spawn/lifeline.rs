@@ -38,6 +38,8 @@ pub(super) struct Lifeline {
 impl Lifeline {
     pub(super) fn new(parent: Pid, leftovers: Vec<PathBuf>, freeze: fn()) -> Self {
         mark_busy(None);
+        // A parent stops a child in order to end it, and may itself be killed halfway.
+        process::continue_when_orphaned();
         let notifier = process::exit_notifier(parent).map(PrivateFd::new);
         let terminal = terminal_modes().map(|(terminal, modes)| (PrivateFd::new(terminal), modes));
         Self {

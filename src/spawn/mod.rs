@@ -15,6 +15,7 @@ pub use child::Child;
 use lifeline::Lifeline;
 pub use lifeline::mark_busy;
 use nix::poll::PollFlags;
+use nix::unistd::Pid;
 
 use crate::sys::{fd, process, title};
 
@@ -24,10 +25,15 @@ const FAILED: u8 = b'-';
 const BROKEN: i32 = 70;
 
 /// What the language runtime of the forking process needs done.
+#[expect(unsafe_code)]
 pub trait Runtime {
-    fn before_fork(&self);
-    fn after_fork_in_parent(&self);
-    fn after_fork_in_child(&self);
+    /// Forks, and leaves the runtime fit for use on both sides. `first` runs in the child before the runtime
+    /// does, and so before that can start a thread.
+    ///
+    /// # Safety
+    ///
+    /// As for [`process::fork`].
+    unsafe fn fork(&self, first: impl FnOnce()) -> io::Result<Option<Pid>>;
     /// A function that stops the runtime from running any more of the child's code. It returns soon.
     fn freezer(&self) -> fn();
 }
@@ -41,27 +47,44 @@ pub struct Options {
 
 /// The parent's end of the readiness handshake.
 #[derive(Debug)]
-pub struct Startup(File);
+pub struct Startup {
+    pipe: File,
+    pid: Pid,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Ready,
+    Failed(String),
+    /// It ended without a word.
+    Ended,
+}
 
 impl Startup {
     /// Waits once. Gives the child's word when there is one: that it is ready, or why it is not.
-    pub fn outcome(&mut self, timeout: Duration) -> io::Result<Option<Result<(), String>>> {
-        if !fd::wait(&self.0, PollFlags::POLLIN, Some(timeout))? {
-            return Ok(None);
+    pub fn outcome(&mut self, timeout: Duration) -> io::Result<Option<Outcome>> {
+        let has_ended = process::has_ended(self.pid);
+        if !fd::wait(&self.pipe, PollFlags::POLLIN, Some(timeout))? {
+            return Ok(has_ended.then_some(Outcome::Ended));
         }
         // One write of at most PIPE_BUF bytes arrives whole. End of file may never come: see `report`.
         let mut word = [0; libc::PIPE_BUF];
-        let length = self.0.read(&mut word)?;
+        let length = self.pipe.read(&mut word)?;
         Ok(Some(match word[..length].split_first() {
-            Some((&READY, _)) => Ok(()),
-            Some((_, reason)) => Err(String::from_utf8_lossy(reason).into_owned()),
-            None => Err("it ended before it was ready".into()),
+            Some((&READY, _)) => Outcome::Ready,
+            Some((_, reason)) => Outcome::Failed(String::from_utf8_lossy(reason).into_owned()),
+            None => Outcome::Ended,
         }))
     }
 }
 
 /// Forks a child that runs `prepare`, reports to `Startup`, and exits with the status that `body` gives.
-pub fn spawn(
+///
+/// # Safety
+///
+/// `prepare` and `body` run in the child, and must keep to the rules of [`process::fork`] and [`title::set`].
+#[expect(unsafe_code)]
+pub unsafe fn spawn(
     runtime: &impl Runtime,
     options: Options,
     prepare: impl FnOnce() -> Result<(), String>,
@@ -70,26 +93,23 @@ pub fn spawn(
     child::reap_abandoned();
     let (reader, writer) = io::pipe()?;
     let parent = nix::unistd::getpid();
-    runtime.before_fork();
-    match process::fork() {
-        Ok(None) => {}
-        Ok(Some(pid)) => {
-            runtime.after_fork_in_parent();
-            return Ok((Child::new(pid), Startup(OwnedFd::from(reader).into())));
+    let set_title = || {
+        if let Some(text) = &options.title {
+            // SAFETY: the child has one thread so far, and the caller answers for old pointers.
+            let set = || unsafe { title::set(text) };
+            // A panic must not unwind into the parent's stack.
+            let _ = catch_unwind(set);
         }
-        Err(error) => {
-            runtime.after_fork_in_parent();
-            return Err(error);
-        }
+    };
+    // SAFETY: the child never leaves this function, and the caller answers for what it runs.
+    if let Some(pid) = unsafe { runtime.fork(set_title) }? {
+        let pipe = OwnedFd::from(reader).into();
+        return Ok((Child::new(pid), Startup { pipe, pid }));
     }
 
     // Whatever happens from here, even a panic, the child must not return into its parent's stack.
     let status = catch_unwind(AssertUnwindSafe(|| {
         drop(reader);
-        if let Some(text) = &options.title {
-            title::set(text);
-        }
-        runtime.after_fork_in_child();
         let lifeline = Lifeline::new(parent, options.leftovers, runtime.freezer()).start();
         let started = lifeline
             .map_err(|error| format!("cannot start a thread: {error}"))

@@ -1,11 +1,14 @@
 //! Ending what a process started, and nothing else.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpid, setsid};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Child;
+use crate::sys::process;
 use crate::sys::process_table::{self, Entry};
 
 /// How long a process has between SIGTERM and SIGKILL.
@@ -19,7 +22,7 @@ const ROUNDS: usize = 5;
 pub struct Root {
     pub pid: i32,
     /// Also end orphans in the root's process group that started at this time or later.
-    /// Older ones were left running on purpose by work that has finished.
+    /// Older ones were left running on purpose by work that has finished, and so is whatever they start.
     pub since: Option<u64>,
 }
 
@@ -28,15 +31,20 @@ pub struct Root {
 fn select(table: &[Entry], roots: &[Root], known: &[Entry], daemons: bool) -> Vec<Entry> {
     let since: FxHashMap<i32, Option<u64>> = roots.iter().map(|root| (root.pid, root.since)).collect();
     let mut children: FxHashMap<i32, Vec<&Entry>> = FxHashMap::default();
+    let groups: FxHashMap<i32, i32> = table.iter().map(|entry| (entry.pid, entry.group)).collect();
     let mut chosen = Vec::new();
     for entry in table.iter().filter(|entry| !since.contains_key(&entry.pid)) {
         children.entry(entry.parent).or_default().push(entry);
-        let in_group = since
+        let is_new_in_group = since
             .get(&entry.group)
             .copied()
             .flatten()
             .is_some_and(|since| entry.started >= since);
-        if in_group || since.contains_key(&entry.parent) || known.iter().any(|other| same(entry, other)) {
+        let is_orphan = groups.get(&entry.parent) != Some(&entry.group);
+        if (is_new_in_group && is_orphan)
+            || since.contains_key(&entry.parent)
+            || known.iter().any(|other| same(entry, other))
+        {
             chosen.push(*entry);
         }
     }
@@ -73,10 +81,39 @@ fn wait_for(victims: &mut Vec<Entry>, patience: Duration) {
 
 /// Asks the roots' descendants to end, then makes them. The roots themselves are not touched.
 pub fn end_descendants(roots: &[Root], daemons: bool) {
-    let mut victims = select(&process_table::all(), roots, &[], daemons);
+    let victims = select(&process_table::all(), roots, &[], daemons);
     if victims.is_empty() {
         return;
     }
+    let sweep = || end(victims.clone(), roots, daemons);
+    if roots.iter().any(|root| root.pid == getpid().as_raw()) || !in_own_process(sweep) {
+        sweep();
+    }
+}
+
+/// Runs `sweep` where no signal to this process or its group can cut it short. False if it did not finish.
+///
+/// A victim that ignores SIGTERM and loses its parent to it is known only to the sweep that chose it.
+#[expect(unsafe_code)]
+fn in_own_process(sweep: impl FnOnce()) -> bool {
+    let forked = process::with_signals_blocked(|| {
+        // SAFETY: the child only allocates, reads the process table and signals, and then exits.
+        let Some(pid) = unsafe { process::fork() }? else {
+            let _ = setsid();
+            process::exit_now(catch_unwind(AssertUnwindSafe(sweep)).is_err().into())
+        };
+        Ok(Child::new(pid))
+    });
+    let Ok(child) = forked else { return false };
+    loop {
+        match child.wait(GRACE) {
+            Ok(None) => {}
+            ended => return matches!(ended, Ok(Some(0))),
+        }
+    }
+}
+
+fn end(mut victims: Vec<Entry>, roots: &[Root], daemons: bool) {
     signal_all(&victims, Signal::SIGTERM);
     signal_all(&victims, Signal::SIGCONT);
     wait_for(&mut victims, GRACE);
@@ -94,7 +131,7 @@ pub fn end_descendants(roots: &[Root], daemons: bool) {
 mod tests {
     use super::*;
 
-    const TABLE: [(i32, i32, i32, i32, u64); 8] = [
+    const TABLE: [(i32, i32, i32, i32, u64); 9] = [
         (10, 5, 10, 10, 100),  // the root
         (11, 10, 10, 10, 210), // its command
         (12, 11, 12, 10, 211), // the command's child, in another group
@@ -102,6 +139,7 @@ mod tests {
         (14, 1, 10, 10, 150),  // left running by earlier work
         (15, 1, 10, 10, 220),  // orphaned by the present work
         (16, 10, 16, 16, 230), // a direct child with its own terminal
+        (17, 14, 10, 10, 235), // the next step of the earlier work
         (20, 5, 20, 20, 240),  // a stranger
     ];
 
@@ -129,6 +167,6 @@ mod tests {
 
     #[test]
     fn daemons_end_when_asked() {
-        assert_eq!(chosen(Some(0), true), [11, 12, 13, 14, 15, 16]);
+        assert_eq!(chosen(Some(0), true), [11, 12, 13, 14, 15, 16, 17]);
     }
 }

@@ -1,3 +1,5 @@
+#![expect(unsafe_code)]
+
 use nix::sys::signal::Signal;
 
 use super::*;
@@ -7,16 +9,23 @@ const PATIENCE: Duration = Duration::from_secs(10);
 struct NoRuntime;
 
 impl Runtime for NoRuntime {
-    fn before_fork(&self) {}
-    fn after_fork_in_parent(&self) {}
-    fn after_fork_in_child(&self) {}
+    unsafe fn fork(&self, first: impl FnOnce()) -> io::Result<Option<Pid>> {
+        // SAFETY: the caller's promise is the same.
+        let forked = unsafe { process::fork() }?;
+        if forked.is_none() {
+            first();
+        }
+        Ok(forked)
+    }
+
     fn freezer(&self) -> fn() {
         || ()
     }
 }
 
-fn start(prepared: Result<(), String>, body: impl FnOnce() -> i32) -> (Child, Result<(), String>) {
-    let (child, mut startup) = spawn(&NoRuntime, Options::default(), || prepared, body).unwrap();
+fn start(prepared: Result<(), String>, body: impl FnOnce() -> i32) -> (Child, Outcome) {
+    // SAFETY: each body below only returns, sleeps or unwinds.
+    let (child, mut startup) = unsafe { spawn(&NoRuntime, Options::default(), || prepared, body) }.unwrap();
     (child, startup.outcome(PATIENCE).unwrap().unwrap())
 }
 
@@ -28,10 +37,13 @@ fn status(child: &Child) -> Option<i32> {
 #[test]
 fn a_child_reports_how_it_started_and_how_it_ended() {
     let (child, started) = start(Ok(()), || 7);
-    assert_eq!((started, status(&child)), (Ok(()), Some(7)));
+    assert_eq!((started, status(&child)), (Outcome::Ready, Some(7)));
 
     let (child, started) = start(Err("no disk".into()), || 0);
-    assert_eq!((started, status(&child)), (Err("no disk".into()), Some(BROKEN)));
+    assert_eq!(
+        (started, status(&child)),
+        (Outcome::Failed("no disk".into()), Some(BROKEN))
+    );
 
     let (child, _) = start(Ok(()), || std::panic::resume_unwind(Box::new(())));
     assert_eq!(status(&child), Some(BROKEN));

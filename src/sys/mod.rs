@@ -1,4 +1,4 @@
-//! Every `unsafe` block, and every difference between Linux and macOS.
+//! Every raw call, and every difference between Linux and macOS.
 
 pub mod fd;
 pub mod process;

@@ -11,16 +11,23 @@ use nix::unistd::{ForkResult, Pid};
 use super::fd::ForkGuard;
 
 /// Forks. The parent gets the child's pid; the child gets `None` and loses every `PrivateFd`.
-pub fn fork() -> io::Result<Option<Pid>> {
+///
+/// # Safety
+///
+/// The child has only the calling thread. It may allocate, but must not use what another thread could have
+/// been changing, nor a descriptor that was borrowed from a `PrivateFd`. It must end without returning to
+/// code that does not know of the fork.
+pub unsafe fn fork() -> io::Result<Option<Pid>> {
     let private = ForkGuard::acquire();
-    // SAFETY: the child goes on to allocate and to run Python, as after `os.fork()`. The C library
-    // repairs its own locks, the caller runs CPython's fork hooks, the one global lock of this crate
-    // that a child takes is held here, and objects with locks refuse use outside their own process.
-    match unsafe { nix::unistd::fork() }? {
-        ForkResult::Parent { child } => Ok(Some(child)),
-        ForkResult::Child => {
-            private.close_all_in_child();
-            Ok(None)
+    // SAFETY: the C library repairs its own locks, and the one global lock of this crate that a child
+    // takes is held here. The caller answers for the rest, and for borrowed descriptors.
+    unsafe {
+        match nix::unistd::fork()? {
+            ForkResult::Parent { child } => Ok(Some(child)),
+            ForkResult::Child => {
+                private.close_all_in_child();
+                Ok(None)
+            }
         }
     }
 }
@@ -88,10 +95,21 @@ pub fn adopt_orphans() {
     }
 }
 
+/// Has this process continued if it is stopped when its parent ends, where the system can.
+pub fn continue_when_orphaned() {
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGCONT);
+}
+
 /// Starts a thread that receives no signal, so that signals still interrupt Python's main thread.
 pub fn spawn_thread(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    with_signals_blocked(|| thread::Builder::new().name(name.into()).spawn(body))
+}
+
+/// A thread or a process that `start` starts keeps them blocked.
+pub fn with_signals_blocked<T>(start: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     let previous = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
-    let started = thread::Builder::new().name(name.into()).spawn(body);
+    let started = start();
     previous.thread_set_mask()?;
     started
 }

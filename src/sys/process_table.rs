@@ -1,5 +1,7 @@
 //! Who is running, and whose child each is.
 
+use nix::unistd::{Pid, getpgid, getpid};
+
 /// One process. `started` is on the clock of [`now`], and with `pid` it names the process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry {
@@ -37,7 +39,20 @@ pub fn parse_stat(pid: i32, stat: &[u8]) -> Option<Entry> {
     })
 }
 
-pub use platform::{all, find, now};
+pub use platform::{find, now};
+
+pub fn all() -> Vec<Entry> {
+    platform::pids().into_iter().filter_map(find).collect()
+}
+
+/// Whether the process group that this process leads has another live member.
+pub fn leads_others() -> bool {
+    let me = getpid();
+    // Asking for the group alone costs far less than reading each entry.
+    platform::pids()
+        .into_iter()
+        .any(|pid| pid != me.as_raw() && getpgid(Some(Pid::from_raw(pid))) == Ok(me) && find(pid).is_some())
+}
 
 #[cfg(target_os = "linux")]
 mod platform {
@@ -53,10 +68,14 @@ mod platform {
         parse_stat(pid, &fs::read(format!("/proc/{pid}/stat")).ok()?)
     }
 
-    pub fn all() -> Vec<Entry> {
+    pub fn pids() -> Vec<i32> {
+        // In a new pid namespace /proc may still be the outer one's, whose numbers mean other processes here.
+        if fs::read_link("/proc/self").is_ok_and(|me| me.as_os_str() != &*std::process::id().to_string()) {
+            return Vec::new();
+        }
         let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
         folders
-            .filter_map(|folder| find(folder.file_name().to_str()?.parse().ok()?))
+            .filter_map(|folder| folder.file_name().to_str()?.parse().ok())
             .collect()
     }
 
@@ -99,16 +118,14 @@ mod platform {
         })
     }
 
-    pub fn all() -> Vec<Entry> {
+    pub fn pids() -> Vec<i32> {
         const PID_LIMIT: usize = 100_000;
         let mut pids = vec![0_i32; PID_LIMIT];
         let size = i32::try_from(size_of_val(pids.as_slice())).unwrap_or(0);
         // SAFETY: the call writes at most `size` bytes, which `pids` has room for.
         let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size) };
-        pids.into_iter()
-            .take(usize::try_from(count).unwrap_or(0))
-            .filter_map(find)
-            .collect()
+        pids.truncate(usize::try_from(count).unwrap_or(0));
+        pids
     }
 
     /// Microseconds since 1970.

@@ -4,21 +4,37 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use pyo3::{Py, ffi};
 
-pub fn before_fork(_py: Python<'_>) {
+/// # Safety
+///
+/// This takes the interpreter's own locks. A fork must follow, with no use of Python in between, and then
+/// one of the two functions below.
+pub unsafe fn before_fork(_py: Python<'_>) {
     // SAFETY: the token proves that this thread is attached.
     unsafe { ffi::PyOS_BeforeFork() }
 }
 
-/// Follows `before_fork` in the parent, also when the fork failed.
-pub fn after_fork_in_parent(_py: Python<'_>) {
-    // SAFETY: the token proves that this thread is attached.
+/// # Safety
+///
+/// Once after `before_fork`, on the same thread of the parent, also when the fork failed.
+pub unsafe fn after_fork_in_parent(_py: Python<'_>) {
+    // SAFETY: the token proves that this thread is attached, and it holds the locks that this releases.
     unsafe { ffi::PyOS_AfterFork_Parent() }
 }
 
-/// Follows `before_fork` in the child, before any other use of Python.
-pub fn after_fork_in_child(_py: Python<'_>) {
+/// # Safety
+///
+/// Once after `before_fork`, in the child, before any other use of Python. It frees the state of every
+/// other thread.
+pub unsafe fn after_fork_in_child(_py: Python<'_>) {
     // SAFETY: the token proves that the forking thread, the child's only Python thread, is attached.
     unsafe { ffi::PyOS_AfterFork_Child() }
+}
+
+/// Ends the process as the end of a script does: threads, exit handlers, then the modules' objects.
+pub fn exit(_py: Python<'_>, status: i32) -> ! {
+    // SAFETY: the token proves that this thread is attached. The call never returns, so no reference
+    // on its stack is used after the interpreter has gone.
+    unsafe { ffi::Py_Exit(status) }
 }
 
 /// Whether `dict` holds exactly these keys and values, in turn, by identity.

@@ -1,11 +1,15 @@
-//! The name that `ps` shows. Only a child with one thread may set it.
+//! The name that `ps` shows.
 
 #[cfg(target_os = "linux")]
 pub use linux::set;
 
 /// macOS has no supported way to retitle a process.
+///
+/// # Safety
+///
+/// As on Linux, the process must have one thread.
 #[cfg(not(target_os = "linux"))]
-pub fn set(_title: &str) {}
+pub unsafe fn set(_title: &str) {}
 
 #[cfg(target_os = "linux")]
 mod linux {
@@ -39,7 +43,11 @@ mod linux {
     }
 
     /// Moves to the heap each environment string that starts in `area`.
-    fn vacate(area: &Range<usize>) {
+    ///
+    /// # Safety
+    ///
+    /// The process must have one thread.
+    unsafe fn vacate(area: &Range<usize>) {
         // SAFETY: `environ` is null or a null-terminated array of C strings, and with one thread nobody
         // else reads it meanwhile. The copies are leaked, so they live as long as the originals would.
         unsafe {
@@ -53,7 +61,11 @@ mod linux {
         }
     }
 
-    pub fn set(title: &str) {
+    /// # Safety
+    ///
+    /// The process must have one thread, and must not go on to use a pointer to its original arguments or
+    /// environment strings, which this overwrites.
+    pub unsafe fn set(title: &str) {
         if let Ok(name) = CString::new(title) {
             let _ = nix::sys::prctl::set_name(&name);
         }
@@ -62,7 +74,8 @@ mod linux {
         };
         let length = title.len().min(limit - arguments.start - 1);
         let area = arguments.start..arguments.end.max(arguments.start + length + 1);
-        vacate(&area);
+        // SAFETY: the caller has one thread.
+        unsafe { vacate(&area) };
         // SAFETY: the kernel says that this writable memory holds the original argument and environment
         // strings. CPython copied the arguments at start-up, and `vacate` has moved the environment.
         let memory = unsafe {

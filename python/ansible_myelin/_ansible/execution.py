@@ -8,12 +8,15 @@ from typing import IO, Any
 from ansible.errors import AnsibleError
 from ansible.executor.process.worker import WorkerProcess
 
+from ansible_myelin import _native
 from ansible_myelin._ansible import features
 from ansible_myelin._ansible.messages import WorkerQueue
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool import serving
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.port import Port
+from ansible_myelin._pool.reasons import Reason
+from ansible_myelin._pool.scope import Scope
 from ansible_myelin._wrapping import Function, around
 
 
@@ -41,6 +44,25 @@ class StandIn(WorkerProcess):
     @property
     def pid(self) -> int:
         return os.getpid()
+
+    def _run(self) -> Any:
+        scope = scopes.required()
+        if scope.lane is Lane.PERSISTENT and self._task.timeout:
+            _have_group_alone(scope)
+        return super()._run()
+
+
+def _have_group_alone(scope: Scope) -> None:
+    """A timeout ends the orphans in the worker's process group, so none of them may come from an earlier job."""
+
+    def keep_it_so() -> None:
+        # Where every task has a timeout, a new worker costs less than forking each of them from now on.
+        if _native.leads_others():
+            scope.retire_because(Reason.LEFTOVERS)
+
+    if _native.leads_others():
+        scope.hand_back(Lane.FORK, Reason.LEFTOVERS)
+    scope.at_end.append(keep_it_so)
 
 
 def _input_for_plugins() -> IO[str]:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ansible_myelin import _native
-from ansible_myelin._pool import companions
+from ansible_myelin._pool import companions, stop_signals
 from ansible_myelin._wrapping import around
 
 
@@ -19,6 +19,7 @@ def run_playbook(args: list[str], turn_on: Callable[[], bool]) -> int:
     """`turn_on` is called once it is safe to import Ansible's executor, and says whether Myelin is on."""
     # Ansible finds its ssh password helper beside the running script.
     sys.argv = [os.path.join(os.path.dirname(sys.argv[0]), "ansible-playbook"), *args]
+    stop_signals.obey_as_first_process()
     _shorten_socket_paths()
     try:
         _import_without_semaphores()

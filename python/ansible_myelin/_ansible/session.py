@@ -16,6 +16,7 @@ from ansible.utils.display import Display
 from ansible_myelin._ansible import features, messages
 from ansible_myelin._ansible.speed import events
 from ansible_myelin._ansible.station import Station
+from ansible_myelin._pool import stop_signals
 from ansible_myelin._pool.jobs import NoWorkerError, Result
 from ansible_myelin._wrapping import Function
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _display = Display()
 _LONGEST_WAIT = 1.0
+# How long a worker that is running its exit handlers, or waiting for its threads, keeps its slot.
+_LONGEST_EXIT = 30.0
 
 current: "Session | None" = None
 
@@ -44,6 +47,14 @@ def end_for(tqm: Any) -> None:
     """For a strategy that never cleaned up."""
     if current and current.tqm is tqm:
         current.end()
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
 
 
 class _WakingQueue(queue.Queue[Any]):
@@ -72,6 +83,8 @@ class Session:
         self._stock_queue = tqm._final_q
         self._running: dict[JobHandle, None] = {}
         self._free_slots = dict.fromkeys(range(len(tqm._workers)))
+        # For slots whose job is over and whose worker is exiting: its pid, and when to stop waiting for it.
+        self._exiting: dict[int, tuple[int, float]] = {}
         self._inbox: collections.deque[Any] = collections.deque()
         self._is_delivering = False
         self._is_waiting = False
@@ -81,6 +94,8 @@ class Session:
 
     def begin(self, initialise: Function) -> None:
         global current
+        stop_signals.obey_as_first_process()
+        self._interruption = stop_signals.Interruption()
         self.tqm._final_q = self
         current = self
         initialise(self.strategy, self.tqm)
@@ -92,6 +107,7 @@ class Session:
 
     def end(self) -> None:
         _forget()
+        self._interruption.close()
         events.play_changed(None)
         self.tqm._final_q = self._stock_queue
         # It refers to the model, whose descriptors must close with the station.
@@ -118,7 +134,7 @@ class Session:
                 grace = constants.WORKER_SHUTDOWN_POLL_COUNT * constants.WORKER_SHUTDOWN_POLL_DELAY
                 # On Ctrl-C, stock's workers have had the signal too, and so use none of that time.
                 deadline = time.monotonic() + (0 if isinstance(sys.exception(), KeyboardInterrupt) else grace)
-                while self._running and (left := deadline - time.monotonic()) > 0:
+                while (self._running or self._exiting) and (left := deadline - time.monotonic()) > 0:
                     self.wait(left)
                 if not self._running:
                     self.wait(0)
@@ -133,7 +149,8 @@ class Session:
             # Which slots count depends on a template that only the strategy may render.
             self.strategy._cur_worker = 0
         else:
-            while not self._free_slots and self._running:
+            while not self._free_slots and (self._running or self._exiting):
+                self._interruption.raise_if_dropped()
                 self.wait(_LONGEST_WAIT)
             self.strategy._cur_worker = next(iter(self._free_slots), 0)
         self._is_queueing = True
@@ -144,11 +161,14 @@ class Session:
 
     def start(self, handle: "JobHandle") -> None:
         self._running[handle] = None
+        self._interruption.raise_if_dropped()
+        self._exiting.pop(handle.slot, None)
         self._free_slots.pop(handle.slot, None)
         self.note_progress()
         try:
             self.station.model.put_job(handle)
             while self.station.model.has_backlog:
+                self._interruption.raise_if_dropped()
                 self.wait(_LONGEST_WAIT)
         except NoWorkerError as error:
             raise AnsibleError(str(error)) from None
@@ -163,6 +183,7 @@ class Session:
 
     def pause(self, seconds: float) -> None:
         """In place of a polling loop's sleep. The longer nothing has happened, the longer it lasts."""
+        self._interruption.raise_if_dropped()
         has_work = bool(self.strategy._results) and not self._is_queueing
         timeout, self._idle_time = self._idle_time, min(_LONGEST_WAIT, max(seconds, self._idle_time * 8))
         self.wait(0 if has_work else timeout if self._running else min(timeout, seconds))
@@ -182,6 +203,8 @@ class Session:
         try:
             for result in self.station.model.get_results(timeout):
                 self._take(result)
+            if self._exiting:
+                self._free_slots_of_exited()
             self._deliver()
             if features.HAS_INVENTORY_RPC and self.strategy._rpc_queue.queue:
                 self.strategy._process_rpc_queue()
@@ -198,8 +221,18 @@ class Session:
             self._inbox.append(message)
         if handle and result.verdict:
             del self._running[handle]
-            self._free_slots[handle.slot] = None
+            # In stock a slot is taken until its worker has exited, so with one slot the next task comes after that.
+            if result.verdict.retire and all(other.worker_pid != handle.worker_pid for other in self._running):
+                self._exiting[handle.slot] = handle.worker_pid, time.monotonic() + _LONGEST_EXIT
+            else:
+                self._free_slots[handle.slot] = None
             self._observer.job_ended(handle, handle.finish(result.verdict))
+
+    def _free_slots_of_exited(self) -> None:
+        for slot, (pid, deadline) in list(self._exiting.items()):
+            if not _exists(pid) or time.monotonic() > deadline:
+                del self._exiting[slot]
+                self._free_slots[slot] = None
 
     def _deliver(self) -> None:
         self._is_delivering = True

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleError
@@ -11,6 +12,8 @@ from ansible.utils.display import Display
 from ansible_myelin import _settings
 from ansible_myelin._ansible import support
 from ansible_myelin._insight.observer import Observer
+from ansible_myelin._pool import companions, stop_signals
+from ansible_myelin._wrapping import Function, around
 
 _display = Display()
 # None until it has been tried.
@@ -48,11 +51,26 @@ def _turn_on(
         stand_down(settings, reason)
         return False
     observer = Observer(settings, _display.warning)
+    companions.output_lock = _display._lock
+    if os.getpid() == 1:
+        _obey_stop_signals()
 
     from ansible_myelin._ansible import strategies
 
     strategies.install(settings, observer, prepare_play)
     return True
+
+
+def _obey_stop_signals() -> None:
+    from ansible.executor.task_queue_manager import TaskQueueManager
+
+    stop_signals.obey_as_first_process()
+
+    @around(TaskQueueManager, "__init__")
+    def obey_again(initialise: Function, *args: Any, **kwargs: Any) -> None:
+        # Newer releases set their own handlers here.
+        initialise(*args, **kwargs)
+        stop_signals.obey_as_first_process()
 
 
 def show_log_at_high_verbosity() -> None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from typing import Protocol
 
-from ansible_myelin._insight import tally
+from ansible_myelin._insight import files, tally
 from ansible_myelin._insight.trace import Trace
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.reasons import Reason
@@ -94,8 +94,7 @@ class Observer:
         report = self.tally.report()
         if self._settings.report:
             try:
-                with open(self._settings.report, "w", encoding="utf-8") as file:
-                    file.write(json.dumps(report, indent=2) + "\n")
+                files.replace_text(self._settings.report, json.dumps(report, indent=2) + "\n")
             except OSError as error:
                 self._warn(f"Myelin could not write its report to {self._settings.report}: {error}")
         return tally.summary(report, self._settings.trusted_plugins) if self._settings.summary else None

@@ -1,6 +1,7 @@
 """What the controller keeps beside its workers, across plays: processes such as the mux, and folders."""
 
 import os
+import threading
 from collections.abc import Callable
 from typing import Protocol
 
@@ -19,6 +20,8 @@ processes: list[Companion] = []
 interrupted_since: int | None = None
 # Wraps a reused worker's whole life, for a profiler.
 run_worker: Callable[[Callable[[], None]], None] = lambda serve: serve()  # noqa: E731
+# Held across each fork, so that no other thread is printing, and leaves the child with a lock that stays held.
+output_lock = threading.RLock()
 
 _folders: list[tuple[int, str]] = []
 

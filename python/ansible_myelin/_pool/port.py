@@ -4,11 +4,13 @@ import mmap
 import os
 import pickle
 import time
+from collections.abc import Callable
 from typing import NoReturn
 
 from ansible_myelin import _native
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane, Signal, split_tag, tag_for
+from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.scope import Scope
 
 # A frame's length has 32 bits, and a final result shares its frame with a verdict.
@@ -37,6 +39,8 @@ class Port:
         self._writer = writer
         self.receipt = receipt
         self.lane = lane
+        # In the fork lane: whether the job has left something for the exit to do.
+        self.has_leftovers: Callable[[], bool] = lambda: False
 
     def get_job(self) -> tuple[int, bytes] | None:
         """The next job's ticket and briefing, or None when it is time to exit."""
@@ -61,6 +65,10 @@ class Port:
             scope.note_effect()
             self._send(Signal.MESSAGE, scope.ticket, _within_limit(payload))
 
+    def put_notice(self, payload: bytes) -> None:
+        """A message about no job, which is never muted and is no effect."""
+        self._send(Signal.MESSAGE, 0, payload)
+
     def put_waiting(self) -> None:
         """A job that was expected only to compute is about to wait for something else."""
         self._send(Signal.WAITING, scopes.required().ticket, b"")
@@ -71,6 +79,8 @@ class Port:
         scope.note_effect()
         scope.result = _within_limit(payload)
         if self.lane is Lane.FORK:
+            if self.has_leftovers():
+                scope.retire_because(Reason.LEFTOVERS)
             self.finish(scope)
 
     def finish(self, scope: Scope) -> None:

@@ -2,32 +2,24 @@
 
 import contextlib
 import gc
-import multiprocessing
 import os
 import pickle
 import queue
 import signal
-import sys
 import threading
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Iterator
 
 from ansible_myelin import _native
 from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.exit_duties import ExitDuties
 from ansible_myelin._pool.jobs import Job, Lane, Runner
 from ansible_myelin._pool.port import Port
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.residue import Baseline
 from ansible_myelin._pool.scope import HandedBack, Scope
 
-_Mailbox = queue.SimpleQueue[tuple[Scope, bytes]]
-
-
-def as_multiprocessing_child(body: Callable[[], object]) -> None:
-    """Ansible and its plugins ask multiprocessing whether they are in a worker, and start children through it."""
-    # Otherwise the collector would write to, and so copy, every object that the controller had.
-    gc.freeze()
-    process = multiprocessing.get_context("fork").Process(target=body)
-    sys.exit(process._bootstrap())  # type: ignore[attr-defined]
+_Mailbox = queue.SimpleQueue[tuple[Scope, bytes] | None]
 
 
 def leave_process_group() -> None:
@@ -37,14 +29,17 @@ def leave_process_group() -> None:
     except OSError:
         os.setpgid(0, 0)
     else:
-        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
-            # A hang-up reaches the whole group. It ends the controller, and the lifeline must be here to clean up.
-            signal.signal(signal.SIGHUP, lambda *_: None)
+        # The terminal signals the whole group. That ends the controller, and we must be here for the clean-up.
+        for number in (signal.SIGINT, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: None)
 
 
 def run_once(job: Job, port: Port) -> None:
     scope = Scope(job.ticket, Lane.FORK)
     _native.mark_busy(scope.since)
+    duties = ExitDuties()
+    port.has_leftovers = lambda: threading.active_count() > 1 or _native.has_children() or duties.have_grown()
     with scopes.entered(scope):
         port.receipt.sign(job.ticket)
         job.run_forked(port)
@@ -109,7 +104,7 @@ class Server:
 
 @contextlib.contextmanager
 def _retiring_on_error(scope: Scope) -> Iterator[None]:
-    """A failed clean-up costs the worker, and never the result."""
+    """A failed clean-up costs the worker, and never the result. Plugins' code can raise anything here."""
     try:
         yield
     except Exception:
@@ -127,6 +122,16 @@ class ThreadedServer(Server):
         self._threads = 0
         self._running = 0
 
+    def serve(self) -> None:
+        try:
+            super().serve()
+        except BaseException:
+            # The exit would wait for the job threads, and the controller for them all.
+            traceback.print_exc()
+            os._exit(1)
+        for mailbox in self._idle:
+            mailbox.put(None)
+
     def _begin(self, scope: Scope, description: bytes) -> None:
         with self._lock:
             mailbox = self._idle.pop() if self._idle else self._start_thread()
@@ -142,7 +147,8 @@ class ThreadedServer(Server):
     def _start_thread(self) -> _Mailbox | None:
         mailbox: _Mailbox = queue.SimpleQueue()
         try:
-            threading.Thread(target=self._work, args=(mailbox,), name="myelin-job", daemon=True).start()
+            # Not a daemon, or the threads that a job starts would be daemons too, and be cut off at exit.
+            threading.Thread(target=self._work, args=(mailbox,), name="myelin-job").start()
         except RuntimeError:
             return None
         self._threads += 1
@@ -150,9 +156,11 @@ class ThreadedServer(Server):
 
     def _work(self, mailbox: _Mailbox) -> None:
         try:
-            while True:
-                self._work_on(*mailbox.get(), mailbox)
-        finally:
+            while job := mailbox.get():
+                self._work_on(*job, mailbox)
+                # Or it would keep the job's result while it waits.
+                del job
+        except BaseException:
             # A thread that ended in silence would leave the controller waiting. A process's end is noticed.
             os._exit(1)
 
@@ -164,6 +172,8 @@ class ThreadedServer(Server):
             if not self._running:
                 _native.mark_busy(None)
                 self._runner.tidy()
+                if self._baseline.needs_exit(self._threads):
+                    scope.taint(Reason.LEFTOVERS)
             if not self._baseline.surroundings.unchanged(threads_running=bool(self._running)):
                 scope.taint(Reason.PROCESS_CHANGED)
             if self._baseline.has_grown(self._threads):

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from ansible_myelin import _native
-from ansible_myelin._pool import companions, serving
+from ansible_myelin._pool import companions, exit_duties, serving
 from ansible_myelin._pool.jobs import Job, Lane, Signal, tag_for
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.port import Port, Receipt
@@ -49,7 +49,7 @@ class Worker:
                 server = serving.ThreadedServer if self.lane is Lane.THREAD else serving.Server
                 companions.run_worker(server(first, port, self._position).serve)
 
-        body = functools.partial(serving.as_multiprocessing_child, live)
+        body = functools.partial(exit_duties.as_multiprocessing_child, live)
         return spawn(body, "myelin worker")
 
     def _note_synced(self) -> None:
@@ -91,9 +91,18 @@ class Worker:
 
 def spawn(body: Callable[[], object], title: str, prepare: Callable[[], object] | None = None) -> _native.Child:
     """A child that dies before it is ready has not begun `body`, so another can take its place."""
-    start = functools.partial(
-        _native.Spawner()._spawn, body, title=title, prepare=prepare, leftovers=companions.own_folders()
-    )
+
+    def begin() -> None:
+        # The child never leaves the block below, and its other threads need the lock.
+        companions.output_lock.release()
+        if prepare:
+            prepare()
+
+    def start() -> _native.Child:
+        with companions.output_lock:
+            spawner = _native.Spawner._within_limit()
+            return spawner._spawn(body, title=title, prepare=begin, leftovers=companions.own_folders())
+
     for _ in range(_START_ATTEMPTS - 1):
         with contextlib.suppress(ChildProcessError):
             return start()
@@ -117,18 +126,26 @@ def end_all(workers: list[Worker]) -> None:
     finally:
         for worker in workers:
             worker.jobs.clear()
-        kill_all(workers)
+        kill_all(worker for worker in workers if not _has_ended(worker.child))
+
+
+def _has_ended(child: _native.Child) -> bool:
+    try:
+        child.wait(0)
+    except TimeoutError:
+        return False
+    return True
 
 
 def kill_all(workers: Iterable[Worker]) -> None:
-    """End workers, and what their present jobs started."""
+    """End workers that have not been reaped, their children, and whatever else their present jobs started."""
     workers = list(workers)
     for worker in workers:
         # Stopped, a worker starts nothing new, and its children can still be found through it.
         worker.child._signal(signal.SIGSTOP)
     try:
-        if busy := [(worker.child.pid, worker.busy_since) for worker in workers if worker.jobs]:
-            _native.end_descendants(list(busy))
+        if workers:
+            _native.end_descendants([(each.child.pid, each.busy_since if each.jobs else None) for each in workers])
     finally:
         for worker in workers:
             worker.child._signal(signal.SIGKILL)

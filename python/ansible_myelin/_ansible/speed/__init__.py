@@ -15,7 +15,6 @@ from ansible_myelin._ansible.speed import (
     fields,
     host_lists,
     includes,
-    lazy_variables,
     options,
     plain_values,
     plugin_lookup,
@@ -28,7 +27,6 @@ from ansible_myelin._ansible.speed import (
 _UNITS = (
     fields,
     plain_values,
-    lazy_variables,
     templates,
     callers,
     plugin_lookup,

@@ -46,8 +46,12 @@ def _run_once(options: Options, state: StateFolder) -> int:
 
 def _run_forever(options: Options, state: StateFolder) -> int:
     inbox = Inbox()
+    inbox.reap_adopted()
     folder = _working_folder()
-    log(f"started as process {os.getpid()}: a run every {options.interval:g} s, state in {options.state_dir}")
+    log(
+        f"started as process {os.getpid()}: a run every {options.interval:g} s in {folder}, "
+        f"state in {options.state_dir}"
+    )
     due = time.monotonic()
     start = due + random.uniform(0, options.splay)
     for number in itertools.count(1):

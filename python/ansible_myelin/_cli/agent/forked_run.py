@@ -9,7 +9,6 @@ import json
 import math
 import os
 import signal
-import threading
 import time
 
 from ansible_myelin._cli.agent import playbook_run
@@ -17,9 +16,8 @@ from ansible_myelin._cli.agent.inbox import Inbox
 from ansible_myelin._cli.agent.options import Options
 from ansible_myelin._cli.agent.result import Result
 from ansible_myelin._cli.agent.state import RunLock
-from ansible_myelin._native import Child, Spawner, Writer, end_descendants, mark_busy, process_clock
+from ansible_myelin._native import Child, Spawner, Writer, end_descendants, exit_interpreter, mark_busy, process_clock
 from ansible_myelin._pool.worker import describe_exit
-from ansible_myelin._run_in_fork import own_exit_handlers, reap_ended
 
 _OPTIONS_THAT_TAKE_YAML = ("-i", "--inventory", "--inventory-file", "-e", "--extra-vars")
 
@@ -28,7 +26,7 @@ def run(number: int, options: Options, folder: str, lock: RunLock, inbox: Inbox)
     writer = inbox.queue.writer()
     since = process_clock()
     try:
-        child = Spawner()._spawn(
+        child = Spawner._within_limit()._spawn(
             lambda: _run_and_report(options.playbook_args, lock, writer),
             title=f"myelin agent: run {number} {_playbook_names(options.playbook_args)}".rstrip(),
             prepare=lambda: _detach(folder, since),
@@ -53,8 +51,6 @@ def run(number: int, options: Options, folder: str, lock: RunLock, inbox: Inbox)
         end_descendants([(child.pid, since)])
         child._signal(signal.SIGKILL)
     status = child.wait()
-    # As a container's first process, the agent inherits every daemon that a run leaves.
-    reap_ended()
     return cut_short or watch.result or Result("crashed", f"process {child.pid} {describe_exit(status)}")
 
 
@@ -63,6 +59,7 @@ class _Watch:
 
     def __init__(self, child: Child, channel: int, inbox: Inbox) -> None:
         self.result: Result | None = None
+        self._child = child
         self._channel = channel
         self._inbox = inbox
         inbox.queue._watch(channel, child)
@@ -71,7 +68,7 @@ class _Watch:
         """Whether the child ended in time."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and not (unless_stopped and self._inbox.stop_signal):
-            for channel, tag, payload in self._inbox.poll(deadline):
+            for channel, tag, payload in self._inbox.poll(deadline, self._child.pid):
                 if channel != self._channel:
                     continue
                 if tag is None:
@@ -97,6 +94,7 @@ def _detach(folder: str, since: int) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
     os.chdir(folder)
@@ -104,8 +102,7 @@ def _detach(folder: str, since: int) -> None:
 
 
 def _run_and_report(arguments: list[str], lock: RunLock, to_agent: Writer) -> None:
-    with own_exit_handlers():
-        # JSON, since a pickle of Ansible's own string types would import Ansible into the agent.
-        to_agent._send(0, json.dumps(vars(playbook_run.run(arguments, lock))).encode())
-        # As the interpreter does before its exit handlers: a callback's threads may have reports to deliver.
-        threading._shutdown()  # type: ignore[attr-defined]
+    # JSON, since a pickle of Ansible's own string types would import Ansible into the agent.
+    to_agent._send(0, json.dumps(vars(playbook_run.run(arguments, lock))).encode())
+    # Callbacks count on all of it: threads, exit handlers, and the closing of files. The agent has none of its own.
+    exit_interpreter(0)

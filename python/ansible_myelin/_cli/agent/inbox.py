@@ -1,7 +1,9 @@
 """The one place where the agent waits: for the clock, for signals, and for word from a run."""
 
+import contextlib
 import os
 import signal
+import sys
 import time
 from types import FrameType
 
@@ -16,11 +18,19 @@ class Inbox:
         self.stop_signal: str | None = None
         self._run_requested = False
         self._pid = os.getpid()
+        self._reaps = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
             signal.signal(number, self._note)
 
-    def poll(self, deadline: float) -> list[tuple[int, int | None, bytes | None]]:
-        """Wait once, until `deadline` at the latest. A signal ends the wait."""
+    def reap_adopted(self) -> None:
+        """From now on. As a container's first process, the agent inherits every daemon that a run leaves."""
+        self._reaps = sys.platform == "linux"
+        signal.signal(signal.SIGCHLD, self._note)
+
+    def poll(self, deadline: float, run_pid: int | None = None) -> list[tuple[int, int | None, bytes | None]]:
+        """Wait once, until `deadline` at the latest. A signal ends the wait. The run is left unreaped."""
+        if self._reaps:
+            _reap_all_but(run_pid)
         return self.queue._poll(min(max(deadline - time.monotonic(), 0), _LONGEST_POLL_SECONDS))
 
     def sleep_until(self, deadline: float) -> None:
@@ -34,6 +44,12 @@ class Inbox:
             return
         if number == signal.SIGUSR1:
             self._run_requested = True
-        else:
+        elif number != signal.SIGCHLD:
             self.stop_signal = signal.Signals(number).name
         self.queue._wake()
+
+
+def _reap_all_but(pid: int | None) -> None:
+    with contextlib.suppress(ChildProcessError):
+        while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and ended.si_pid != pid:
+            os.waitpid(ended.si_pid, 0)
