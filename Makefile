@@ -58,10 +58,12 @@ test-generated: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m '' tests/differential/test_generated.py
 
 # The comparisons, the generated playbooks and the cases, while Myelin checks that each job is as in a fresh fork.
+# The audit's own tests come first, since an audit that is not working finds nothing.
 AUDIT_MODELS ?= pool,threading
 AUDIT_TESTS ?= tests/differential tests/cases -k 'not (test_network or (test_case and (forking or -stock)))'
 
 test-audit: system $(call ready,$(ENV))
+	$(PYTHON) $(PYTEST) -m '' tests/audit
 	_MYELIN_AUDIT=1 DIFFERENTIAL_MODELS=$(AUDIT_MODELS) $(PYTHON) $(PYTEST) -m '' --timeout 600 $(AUDIT_TESTS)
 
 test-chaos: system $(call ready,$(ENV))
