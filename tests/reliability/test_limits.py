@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 
+import psutil
 import pytest
 
 from tests.reliability.tools import (
@@ -23,10 +24,10 @@ UNTHREADED = [way for way in WAYS if "threading" not in way]
 READ_ONLY_SHM = 'mount -t tmpfs -o ro none /dev/shm && exec "$@"'
 
 
-def run_unprivileged(project, tmp_path, site, way):
+def run_unprivileged(project, tmp_path, site, way, **how):
     """The limit on processes does not bind root, which therefore becomes nobody, still able to read Python."""
     if os.getuid():
-        return project.playbook(site, **using(way))
+        return project.playbook(site, **using(way), **how)
     if not shutil.which("setpriv"):
         pytest.skip("needs setpriv")
     user = pwd.getpwnam("nobody")
@@ -36,7 +37,7 @@ def run_unprivileged(project, tmp_path, site, way):
         pytest.skip("this root may not pass on its right to read files")
     hand_over = f'chown -R {user.pw_uid} "$0" && exec setpriv "$@"'
     command = (tmp_path, *options, BIN / "ansible-playbook", site)
-    return project.run("/bin/sh", "-c", hand_over, *command, **using(way, HOME=project.home))
+    return project.run("/bin/sh", "-c", hand_over, *command, **using(way, HOME=project.home), **how)
 
 
 @across("forking-linear", "pool-mitogen_linear")
@@ -147,3 +148,58 @@ def test_no_command_inherits_a_descriptor(make_project, way):
         links = [line.split(" -> ") for line in text.splitlines() if " -> " in line]
         assert [target for name, target in links if int(name.split()[-1]) > 2 and not target.endswith("/fd")] == []
         assert len(links) >= 3
+
+
+@across("threading-linear")
+def test_commands_under_a_low_descriptor_limit(make_project, way):
+    project = make_project(hosts=60, forks=60)
+    site = play(project, {"raw": "sleep 2" if "mitogen" not in way else "true"})
+    run = project.playbook(site, preexec_fn=limit(resource.RLIMIT_NOFILE, 128), **using(way)).expect(0)
+    assert run.total("ok") == 60
+    assert len(run.warnings) == 1 or ("mitogen" in way and run.warnings == [])
+
+
+@linux_only
+@across("threading-linear")
+def test_commands_under_a_limit_on_address_space(make_project, way):
+    project = make_project(hosts=24, forks=24)
+    site = play(project, {"raw": "sleep 1"})
+    run = project.playbook(site, preexec_fn=limit(resource.RLIMIT_AS, 400_000 << 10), **using(way)).expect(0)
+    assert run.total("ok") == 24
+    assert len(run.warnings) == ("threading" in way)
+    assert ("ulimit -v" in unwrapped(run.stderr)) == ("threading" in way)
+
+
+@linux_only
+@across("threading-linear")
+def test_commands_under_a_limit_on_processes(make_project, tmp_path, way):
+    project = make_project(hosts=24, forks=24)
+    user = os.getuid() or pwd.getpwnam("nobody").pw_uid
+    processes = psutil.process_iter(["uids", "num_threads"])
+    used = sum(each.info["num_threads"] or 0 for each in processes if each.info["uids"].real == user)
+    site = play(project, {"raw": "sleep 1 | cat"})
+    run = run_unprivileged(project, tmp_path, site, way, preexec_fn=limit(resource.RLIMIT_NPROC, used + 60)).expect(0)
+    assert run.total("ok") == 24
+    assert len(run.warnings) == 1
+    assert "ulimit -u" in unwrapped(run.stderr)
+
+
+@across("pool-linear", among=[way for way in WAYS if "mitogen" not in way])
+def test_the_limit_on_open_files_is_raised_only_as_far_as_needed(make_project, way):
+    if 0 <= resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 4096:
+        pytest.skip("the hard limit on open files is too low")
+    project = make_project(hosts=4, forks=1000)
+    site = play(project, {"name": "Ask", "raw": "ulimit -n"})
+    for soft, allowed in ((256, [256]), (48, range(49, 200))):
+        run = project.playbook(site, preexec_fn=limit(resource.RLIMIT_NOFILE, soft, 4096), **using(way)).expect(0)
+        assert [int(result["stdout"]) in allowed for result in run.results("Ask").values()] == [True] * 4
+        assert run.warnings == []
+
+
+@linux_only
+@across("pool-linear", among=[way for way in WAYS if "forking" not in way])
+def test_workers_share_one_budget_for_memory(make_project, way):
+    project = make_project(hosts=4, forks=4)
+    run = project.playbook(play(project, {"consume": {"keep": 150, "seconds": 1}}), **using(way)).expect(0)
+    assert run.total("ok") == 4
+    assert 1 <= run.report["workers_replaced"]["memory"] <= 3

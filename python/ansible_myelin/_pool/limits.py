@@ -1,43 +1,118 @@
-"""How many workers the system's limits leave room for."""
+"""How many workers, jobs and threads the system's limits leave room for."""
 
 import contextlib
 import errno
 import os
 import resource
 import sys
+import threading
 from pathlib import Path
+from typing import NamedTuple
 
 from ansible_myelin import _native
+from ansible_myelin._pool import cgroups
 
 # The controller holds a channel and an exit notifier for each worker.
 _DESCRIPTORS_PER_WORKER = 2
+# A job on a thread: three pipes to its command and one for the start, a terminal, a selector and a file.
+_DESCRIPTORS_PER_THREAD = 12
 _SPARE_DESCRIPTORS = 32
-# A worker, its lifeline thread, and a command with its shell and its module.
-_TASKS_PER_WORKER = 6
+# macOS reports no hard limit on open files, and refuses more than this.
+_OPEN_MAX = 10_240
+# A worker and its lifeline thread; then two shells, a module, and the module's command with its shell.
+_TASKS_PER_WORKER = 2
+_TASKS_PER_JOB = _TASKS_PER_WORKER + 5
+_BYTES_PER_WORKER = 16 << 20
+_BYTES_PER_JOB = _BYTES_PER_WORKER + (16 << 20)
+_USUAL_STACK = 8 << 20
 # Counting a user's threads is slow, so it is done only under a limit low enough to matter.
 _LOW_PROCESS_LIMIT = 10_000
+_M_ARENA_MAX = -8
+
+
+class Room(NamedTuple):
+    """How many fit, and the limit that says so."""
+
+    size: int
+    cause: str
+
+
+UNLIMITED = Room(sys.maxsize, "no limit")
+
+
+def _room(free: int, each: int, cause: str) -> Room:
+    # One is always tried. If it fails, that is the error to show.
+    return Room(max(1, free // each), cause)
+
+
+def _soft(kind: int) -> int:
+    soft = resource.getrlimit(kind)[0]
+    return sys.maxsize if soft == resource.RLIM_INFINITY else soft
 
 
 def cpu_count() -> int:
     if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
+        return min(len(os.sched_getaffinity(0)), cgroups.cpus() or sys.maxsize)
     return os.cpu_count() or 1
 
 
 def descriptor_limit() -> int:
-    soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    return sys.maxsize if soft == resource.RLIM_INFINITY else soft
+    return _soft(resource.RLIMIT_NOFILE)
+
+
+def free_descriptors() -> int:
+    return descriptor_limit() - _native.open_descriptors()
+
+
+def _highest_descriptor_limit() -> int:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    return max(descriptor_limit(), _OPEN_MAX if hard == resource.RLIM_INFINITY else hard)
+
+
+def raise_descriptor_limit(workers: int, threads_in_each: int) -> None:
+    """Only as far as these need. Local commands inherit the limit, and some loop over every number below it."""
+    wanted = max(workers * _DESCRIPTORS_PER_WORKER, threads_in_each * _DESCRIPTORS_PER_THREAD)
+    needed = _native.open_descriptors() + wanted + 2 * _SPARE_DESCRIPTORS
+    if needed > descriptor_limit():
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        # If the system refuses, the limit stays, and the pool warns of it.
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(needed, _highest_descriptor_limit()), hard))
 
 
 def most_workers() -> int:
-    """The workers that the limit on open files allows, once it is raised as far as it goes."""
-    _native.raise_open_file_limit()
-    free = descriptor_limit() - _native.open_descriptors() - _SPARE_DESCRIPTORS
+    """The workers that the limit on open files would allow, were it raised as far as it goes."""
+    free = _highest_descriptor_limit() - _native.open_descriptors() - _SPARE_DESCRIPTORS
     return max(1, free // _DESCRIPTORS_PER_WORKER)
 
 
 def _descriptor_cause() -> str:
     return f"the limit of {descriptor_limit()} open files (ulimit -n)"
+
+
+def _descriptors_without(workers: int) -> int:
+    return free_descriptors() + workers * _DESCRIPTORS_PER_WORKER - _SPARE_DESCRIPTORS
+
+
+def for_workers(present: int) -> Room:
+    """The workers that the controller can hold, counting the `present` ones."""
+    return _room(_descriptors_without(present), _DESCRIPTORS_PER_WORKER, _descriptor_cause())
+
+
+def for_jobs(idle_workers: int = 0) -> Room:
+    """The jobs that can run at once, each with its commands. These limits are shared by all processes."""
+    rooms = [UNLIMITED]
+    held = idle_workers * _TASKS_PER_WORKER
+    processes = _soft(resource.RLIMIT_NPROC)
+    if processes < _LOW_PROCESS_LIMIT and os.getuid() != 0:
+        cause = f"the limit of {processes} processes (ulimit -u)"
+        rooms.append(_room(processes - _tasks_of_this_user() + held, _TASKS_PER_JOB, cause))
+    if (tasks := cgroups.free_tasks()) is not None:
+        rooms.append(_room(tasks + held, _TASKS_PER_JOB, "the control group's limit on processes (pids.max)"))
+    if (memory := cgroups.free_memory()) is not None:
+        memory += idle_workers * _BYTES_PER_WORKER
+        rooms.append(_room(memory, _BYTES_PER_JOB, "the control group's limit on memory (memory.max)"))
+    return min(rooms)
 
 
 def _tasks_of_this_user() -> int:
@@ -49,14 +124,36 @@ def _tasks_of_this_user() -> int:
     return count
 
 
-def tightest() -> tuple[int, str]:
-    """The most workers that can run their commands too, and the limit that says so."""
-    rooms = [(most_workers(), _descriptor_cause())]
-    processes = resource.getrlimit(resource.RLIMIT_NPROC)[0]
-    if 0 <= processes < _LOW_PROCESS_LIMIT and os.getuid() != 0:
-        room = (processes - _tasks_of_this_user()) // _TASKS_PER_WORKER
-        rooms.append((max(1, room), f"the limit of {processes} processes (ulimit -u)"))
+def for_job_threads(workers: int) -> Room:
+    """The jobs that one worker, forked now, can run at once. It closes what the controller holds for `workers`."""
+    return min(_room(_descriptors_without(workers), _DESCRIPTORS_PER_THREAD, _descriptor_cause()), for_stacks())
+
+
+def for_stacks() -> Room:
+    """The threads that fit this process's address space, with most of what is free left for their data."""
+    stack = threading.stack_size() or _soft(resource.RLIMIT_STACK)
+    each = 4 * (_USUAL_STACK if stack == sys.maxsize else stack)
+    rooms = [UNLIMITED]
+    for kind, field, name in (
+        (resource.RLIMIT_AS, 0, "address space (ulimit -v)"),
+        (resource.RLIMIT_DATA, 5, "data (ulimit -d)"),
+    ):
+        if (limit := _soft(kind)) != sys.maxsize:
+            # Only Linux has this file, and enforces these limits.
+            with contextlib.suppress(FileNotFoundError):
+                used = int(Path("/proc/self/statm").read_text().split()[field]) * resource.getpagesize()
+                rooms.append(_room(limit - used, each, f"the limit of {limit >> 10} KiB of {name}"))
     return min(rooms)
+
+
+def spare_address_space() -> None:
+    """Under `ulimit -v`, stop glibc from reserving 64 MiB for each thread, here and in every fork."""
+    if _soft(resource.RLIMIT_AS) != sys.maxsize:
+        # Other C libraries lack the call, and the habit.
+        with contextlib.suppress(ImportError, AttributeError):
+            import ctypes
+
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def cause_of(error: OSError) -> str:

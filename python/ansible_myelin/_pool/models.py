@@ -5,6 +5,7 @@ A worker's half of the interface, getting a job and putting a result, is `Port`.
 
 import collections
 import itertools
+import math
 import pickle
 import signal
 import time
@@ -33,7 +34,8 @@ class ProcessModel:
     def __init__(self, forks: int, warn: Callable[[str], None]) -> None:
         self._queue = _native.ResultQueue()
         self._crew = Crew(self._queue, forks, warn)
-        self._pacer = Pacer()
+        self._cpus = limits.cpu_count()
+        self._pacer = Pacer(self._cpus)
         self._ordering = Ordering()
         self._tickets = itertools.count(1)
         self._backlog: collections.deque[Job] = collections.deque()
@@ -57,8 +59,9 @@ class ProcessModel:
         return bool(self._backlog)
 
     def expect(self, jobs_at_once: int) -> None:
-        """Warn now if the system's limits will not allow this many."""
-        self._crew.warn_if_short_of(self._processes_for(jobs_at_once))
+        """Make room for this many, and warn now if the limit on open files will not allow them."""
+        self._crew.expect(jobs_at_once, 0)
+        self._crew.warn_if_short_of(jobs_at_once)
 
     def put_job(self, job: Job) -> None:
         self._ordering.add(job)
@@ -88,6 +91,7 @@ class ProcessModel:
                 self._companions.pop(channel).replace()
         results = self._ordering.release(results)
         self._dispatch()
+        self._crew.let_idle_go(keep=self._cpus)
         return results
 
     def reply(self, job: Job, payload: bytes) -> None:
@@ -103,9 +107,6 @@ class ProcessModel:
         """End every worker. Jobs that are still running are killed."""
         self._backlog.clear()
         self._crew.dismiss(reason)
-
-    def _processes_for(self, forks: int) -> int:
-        return forks
 
     def _watch_companions(self) -> None:
         if len(self._companions) < len(companions.processes):
@@ -129,6 +130,8 @@ class ProcessModel:
             self._backlog.popleft()
 
     def _start(self, job: Job) -> bool:
+        if not self._crew.has_room_for_job():
+            return False
         briefing = None if job.lane is Lane.FORK else job.describe()
         if isinstance(briefing, Reason):
             job.reason, briefing = briefing, None
@@ -143,7 +146,7 @@ class ProcessModel:
             worker = self._worker_for(job, briefing[0])
         if worker is None:
             return False
-        worker.give(job, briefing and briefing[1], since)
+        self._crew.give(worker, job, briefing and briefing[1], since)
         if briefing:
             self._pacer.started(job, on_new_worker=worker.is_new)
         return True
@@ -176,6 +179,8 @@ class ProcessModel:
             if verdict.retire and job.lane is not Lane.FORK:
                 job.lane, job.reason = Lane.RETIRE, verdict.retire
                 self._crew.retire(worker, verdict.retire)
+            elif self._crew.is_over_budget(worker):
+                job.lane, job.reason = Lane.RETIRE, Reason.MEMORY
             self._pacer.ended(job, verdict)
             results.append(Result(job, result, verdict))
         self._crew.release(worker)
@@ -214,12 +219,14 @@ class Threading(ProcessModel):
     most_shared_lane = Lane.THREAD
 
     def __init__(self, forks: int, warn: Callable[[str], None]) -> None:
-        self._width = min(forks, limits.cpu_count())
-        self._hosts: list[Worker] = []
         super().__init__(forks, warn)
+        self._width = min(forks, self._cpus)
+        # Each threaded worker, and the jobs that its own limits have room for.
+        self._hosts: dict[Worker, int] = {}
 
-    def _processes_for(self, forks: int) -> int:
-        return min(forks, self._width)
+    def expect(self, jobs_at_once: int) -> None:
+        self._crew.expect(jobs_at_once, math.ceil(jobs_at_once / self._width))
+        self._crew.warn_if_short_of(min(jobs_at_once, self._width))
 
     def _worker_for(self, job: Job, journal: Journal) -> Worker | None:
         if job.lane is not Lane.THREAD:
@@ -227,13 +234,19 @@ class Threading(ProcessModel):
         for worker in self._hosts:
             if reason := worker.why_outdated(journal):
                 self._crew.retire(worker, reason)
-        self._hosts = [worker for worker in self._hosts if not worker.stopping]
-        least_busy = min(self._hosts, key=lambda worker: len(worker.jobs), default=None)
-        wants_another = least_busy is None or (least_busy.jobs and len(self._hosts) < self._width)
-        if wants_another and (hired := self._crew.hire(job, Lane.THREAD, journal)):
-            self._hosts.append(hired)
-            return hired
-        return least_busy
+        self._hosts = {worker: size for worker, size in self._hosts.items() if not worker.stopping}
+        with_room = (worker for worker, size in self._hosts.items() if len(worker.jobs) < size)
+        least_busy = min(with_room, key=lambda worker: len(worker.jobs), default=None)
+        if least_busy is not None and not (least_busy.jobs and len(self._hosts) < self._width):
+            return least_busy
+        room = limits.for_job_threads(len(self._crew.by_channel))
+        # These limits bind each process apart, so more workers make up for them. A worker may also be full only
+        # because it was forked before the limit was raised.
+        if len(self._hosts) >= self._width and room.size <= max(self._hosts.values()):
+            self._crew.warn("fewer jobs in each worker", room)
+        if hired := self._crew.hire(job, Lane.THREAD, journal):
+            self._hosts[hired] = room.size
+        return hired or least_busy
 
 
 BY_NAME: dict[str, type[ProcessModel]] = {"pool": Pool, "forking": Forking, "threading": Threading}

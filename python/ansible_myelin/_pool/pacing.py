@@ -6,7 +6,6 @@ More of them at once would finish no sooner, and each extra worker costs a fork 
 import time
 from collections.abc import Hashable
 
-from ansible_myelin._pool import limits
 from ansible_myelin._pool.jobs import Job, Verdict
 
 # A job that takes longer than this is taken to be waiting, and no longer holds up others.
@@ -15,8 +14,8 @@ _PATIENCE_FOR_NEW_WORKER = 0.15
 
 
 class Pacer:
-    def __init__(self) -> None:
-        self._width = max(2, limits.cpu_count())
+    def __init__(self, cpus: int) -> None:
+        self._width = max(2, cpus)
         self._deadlines: dict[Job, float] = {}
         self._computing: set[Hashable] = set()
         self._waiting: set[Hashable] = set()

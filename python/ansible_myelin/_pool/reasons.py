@@ -25,7 +25,7 @@ class Reason(enum.Enum):
     NEW_STRATEGY = "another strategy or run began"
     LARGE_DATA = "a fork is cheaper than sending the new data"
     MEMORY = "memory"
-    LIMIT = "a limit on open files or processes"
+    LIMIT = "a limit on open files, processes or memory"
     IDLE = "a worker was idle"
     DIED = "a worker died"
 
