@@ -32,6 +32,7 @@ impl Router {
         fd::raw(&self.0)
     }
 
+    #[expect(unsafe_code)]
     fn adopt(
         &self,
         stream: usize,
@@ -41,9 +42,11 @@ impl Router {
         unparsed: &[u8],
         unsent: &[u8],
     ) -> PyResult<()> {
-        let input = fd::duplicate(fds.0).map_err(to_python)?;
+        // SAFETY: the caller lends the descriptors of its stream, and holds the GIL until they are copied.
+        let duplicate = |raw| unsafe { fd::duplicate(raw) };
+        let input = duplicate(fds.0).map_err(to_python)?;
         let output = (fds.0 != fds.1)
-            .then(|| fd::duplicate(fds.1))
+            .then(|| duplicate(fds.1))
             .transpose()
             .map_err(to_python)?;
         self.0

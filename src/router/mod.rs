@@ -11,6 +11,7 @@ mod tests;
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -26,6 +27,7 @@ use crate::sys::fd::{self, PrivateFd};
 use crate::sys::process;
 
 const WAKER: Token = Token(usize::MAX);
+const PANICKED: i32 = 70;
 
 /// Something that Python must deal with.
 #[derive(Debug, PartialEq, Eq)]
@@ -100,7 +102,12 @@ impl Router {
             stopping: AtomicBool::new(false),
         });
         let for_thread = Arc::clone(&shared);
-        process::spawn_thread("myelin-router", move || for_thread.run(poll))?;
+        process::spawn_thread("myelin-router", move || {
+            // Without this thread every stream would fall silent. The end of the process is noticed.
+            if catch_unwind(AssertUnwindSafe(|| for_thread.run(poll))).is_err() {
+                process::exit_now(PANICKED);
+            }
+        })?;
         Ok(Self { shared, bell })
     }
 

@@ -12,6 +12,8 @@ use crate::listener::MUX_ID;
 
 /// A stream is not read while Python has this much of its traffic to get through.
 const MOST_REFERRED: usize = 16 << 20;
+/// In `reply_to`: the frame says that its sender has gone, and its payload is only the reason.
+const DEAD: u32 = 999;
 
 pub(super) struct Stream {
     pub source: Source<Header>,
@@ -85,7 +87,7 @@ impl Table {
 
         let for_notices =
             header.destination == MUX_ID && (notices::READ..=notices::POST).contains(&header.handle);
-        if genuine && stream.privileged && for_notices {
+        if genuine && stream.privileged && for_notices && header.reply_to != DEAD {
             let is_live = |id| id == MUX_ID || self.routes.contains_key(&id);
             if let Some(answer) = self.notices.serve(from, header.handle, &frame.payload, is_live)
                 && let Ok(reply) =

@@ -70,7 +70,9 @@ impl ForkGuard {
         Self(lock(&PRIVATE))
     }
 
-    pub(super) fn close_all_in_child(mut self) {
+    /// # Safety
+    /// Only in a child that has just been forked, which must not use a `BorrowedFd` from before the fork.
+    pub(super) unsafe fn close_all_in_child(mut self) {
         DEPTH.fetch_add(1, Ordering::Relaxed);
         for raw in self.0.drain() {
             // SAFETY: the new depth stops each owner from using or closing its descriptor again.
@@ -80,7 +82,10 @@ impl ForkGuard {
 }
 
 /// A close-on-exec copy of a descriptor that Python owns.
-pub fn duplicate(raw: RawFd) -> io::Result<OwnedFd> {
+///
+/// # Safety
+/// The caller must own `raw`, or have borrowed it, for the length of the call.
+pub unsafe fn duplicate(raw: RawFd) -> io::Result<OwnedFd> {
     // SAFETY: `fcntl` rejects a number that is not open, and touches no memory.
     let copy = Errno::result(unsafe { libc::fcntl(raw, libc::F_DUPFD_CLOEXEC, 3) })?;
     // SAFETY: the kernel has just made `copy`, so nothing else owns it.

@@ -14,6 +14,7 @@ import mitogen.core
 
 from ansible_myelin import _native
 from ansible_myelin._mitogen import wire
+from ansible_myelin._mitogen.containment import ending_mux_on_error, ending_stream_on_error
 
 _log = logging.getLogger("ansible_mitogen.process")
 
@@ -25,7 +26,13 @@ class _Watcher:
         self.stream = self
         self.keep_alive = False
         self._fd = fd
-        broker.poller.start_receive(fd, (self, lambda _: on_ready()))
+        self._on_ready = on_ready
+        broker.poller.start_receive(fd, (self, self._on_receive))
+
+    def _on_receive(self, broker: Any) -> None:
+        # The broker would stop watching the descriptor, and go on without it.
+        with ending_mux_on_error():
+            self._on_ready()
 
     def on_shutdown(self, broker: Any) -> None:
         self.on_disconnect(broker)
@@ -86,10 +93,10 @@ class Bridge(_Watcher):
 
         router.route_monitor.notice_stream = notice_and_adopt
 
-    def serve(self, listener: _native.Listener) -> None:
-        _Watcher(self._broker, listener.fileno(), lambda: self._accept(listener))
+    def serve(self, listener: _native.Listener, on_client: Callable[[], object] = lambda: None) -> None:
+        _Watcher(self._broker, listener.fileno(), lambda: self._accept(listener, on_client))
 
-    def _accept(self, listener: _native.Listener) -> None:
+    def _accept(self, listener: _native.Listener, on_client: Callable[[], object]) -> None:
         try:
             connection, pid, context_id = listener.accept(0)
         except TimeoutError:
@@ -102,6 +109,7 @@ class Bridge(_Watcher):
         mitogen.core.listen(stream, "disconnect", lambda: self._forget_client(context_id))
         self._broker.start_receive(stream)
         self._adopt(stream)
+        on_client()
 
     def _forget_client(self, context_id: int) -> None:
         self._router._stream_by_id.pop(context_id)
@@ -154,10 +162,8 @@ class Bridge(_Watcher):
                     )
                 stream.on_disconnect(self._broker)
                 continue
-            message = wire.to_message(frame, self._router)
-            self._broker._call(
-                stream, lambda _, message=message, stream=stream: self._router._async_route(message, stream)
-            )
+            with ending_stream_on_error(stream, self._broker):
+                self._router._async_route(wire.to_message(frame, self._router), stream)
             self.native.acknowledge(number, len(frame[2]))
 
     def on_shutdown(self, broker: Any) -> None:

@@ -13,7 +13,11 @@ from ansible.errors import AnsibleError
 
 from ansible_myelin import _native
 from ansible_myelin._mitogen import wire
+from ansible_myelin._pool import scope as scopes
 from ansible_myelin._wrapping import Function, around
+
+# In a job's scope: what to call when its timeout interrupts a wait for the mux or a target.
+INTERRUPTED = "when interrupted"
 
 
 class MuxDied(AnsibleError):
@@ -37,7 +41,15 @@ class _ReadingLatch(mitogen.core.Latch):
 
     def get(self, timeout: float | None = None, block: bool = True) -> Any:
         if not self.is_ready:
-            self.link.wait_for(self, timeout if block else 0)
+            try:
+                self.link.wait_for(self, timeout if block else 0)
+            except (MuxDied, KeyboardInterrupt, SystemExit):
+                raise
+            except BaseException:
+                # From a signal handler. Each release of Ansible has another class for a timeout.
+                for action in scope.own.get(INTERRUPTED, ()) if (scope := scopes.current()) else ():
+                    action()
+                raise
         return super().get(block=False)
 
     def put(self, obj: Any = None) -> None:
@@ -79,7 +91,7 @@ class LinkRouter(mitogen.parent.Router):
 
     def ask(self, handle: int, payload: bytes) -> bytes:
         """A request to the mux in raw bytes."""
-        receiver = mitogen.core.Receiver(self, persist=False)
+        receiver = mitogen.core.Receiver(self, persist=False, respondent=self.context_by_id(self.mux_id))
         self.send(self.mux_id, handle, payload, receiver.handle)
         answer: bytes = receiver.get().data
         return answer
@@ -98,7 +110,10 @@ class LinkRouter(mitogen.parent.Router):
         latch.__class__, latch.link = _ReadingLatch, self
 
     def _on_del_route(self, msg: Any) -> None:
-        if not msg.is_dead and (context := self._context_by_id.pop(int(msg.data.partition(b":")[0]), None)):
+        # Only the mux knows the routes. A target could otherwise cut a job off from another target.
+        if msg.is_dead or msg.src_id != self.mux_id:
+            return
+        if context := self._context_by_id.pop(int(msg.data.partition(b":")[0]), None):
             mitogen.core.fire(context, "disconnect")
 
     def wait_for(self, latch: _ReadingLatch, timeout: float | None) -> None:
@@ -140,9 +155,9 @@ class LinkRouter(mitogen.parent.Router):
         except (EOFError, OSError):
             self.is_dead = True
             return False
-        if frame is not None:
+        if frame is not None and (message := wire.to_message(frame, self)).dst_id == self._link.context_id:
             with self._handlers_lock:
-                self._invoke(wire.to_message(frame, self), None)
+                self._invoke(message, None)
         return frame is not None
 
 

@@ -14,13 +14,14 @@ import ansible_mitogen.logging
 import ansible_mitogen.process as upstream
 import mitogen.core
 from ansible.errors import AnsibleError
+from ansible.utils.display import Display
 
 from ansible_myelin import _native
-from ansible_myelin._mitogen import link, mux, shortcuts
+from ansible_myelin._mitogen import link, local_turns, mux, shortcuts, wire
 from ansible_myelin._mitogen.link import LinkRouter, MuxDied
 from ansible_myelin._mitogen.mux import MuxProcess
 from ansible_myelin._mitogen.shortcuts import MuxContext
-from ansible_myelin._pool import companions
+from ansible_myelin._pool import companions, limits
 from ansible_myelin._pool import scope as scopes
 
 # How long a worker waits for the controller to replace a dead mux.
@@ -66,6 +67,8 @@ class ClassicWorkerModel(upstream.WorkerModel):
         os.register_at_fork(after_in_child=self._forget_links)
         common_setup(_init_logging=_init_logging)
         _install_hooks()
+        companions.output_lock = Display()._lock
+        limits.spare_address_space()
         self._folder = _native.private_folder()
         companions.remove_if_killed(self._folder)
         self._muxes: list[MuxProcess] = []
@@ -103,7 +106,7 @@ class ClassicWorkerModel(upstream.WorkerModel):
             process.replace()
             if self._has_served:
                 try:
-                    self._context_at(process.path).call_service("ansible_mitogen.services.ContextService", "make_room")
+                    self._context_at(process.path).call_service(wire.CONTEXT_SERVICE, "make_room")
                 except MuxDied:
                     continue
                 finally:
@@ -176,6 +179,7 @@ def get_classic_worker_model(**kwargs: Any) -> ClassicWorkerModel:
 @functools.cache
 def _install_hooks() -> None:
     link.install()
+    local_turns.install()
     shortcuts.install()
 
     def run_worker(serve: Any) -> None:

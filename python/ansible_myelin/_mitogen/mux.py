@@ -19,9 +19,9 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ansible_myelin import _native
-from ansible_myelin._mitogen import module_scans, services
+from ansible_myelin._mitogen import containment, module_scans, services
 from ansible_myelin._mitogen.bridge import Bridge
-from ansible_myelin._mitogen.interpreters import Interpreters
+from ansible_myelin._mitogen.interpreters import Interpreters, descriptors_are_short
 from ansible_myelin._pool import companions, limits, serving
 from ansible_myelin._pool.worker import describe_exit, spawn
 
@@ -96,6 +96,7 @@ class MuxProcess(metaclass=_SharedWithMitogen):
             os.environ.clear()
             os.environ.update(original)
         self._prepare_signals()
+        containment.guard_process()
 
         self.broker = mitogen.master.Broker(install_watcher=False)
         self.router = mitogen.master.Router(broker=self.broker, max_message_size=upstream.MAX_MESSAGE_SIZE)
@@ -108,15 +109,23 @@ class MuxProcess(metaclass=_SharedWithMitogen):
             mitogen.debug.dump_to_logger(secs=seconds)
 
         bridge = self.broker.defer_sync(lambda: Bridge(self.router))
-        # Each thread sleeps on a socket pair. Together they get at most a quarter of the descriptors.
-        threads = upstream.getenv_int("MITOGEN_POOL_SIZE", min(32, limits.descriptor_limit() // 8))
-        self.pool = mitogen.service.Pool(router=self.router, size=threads)
+        self.pool = mitogen.service.Pool(self.router, size=upstream.getenv_int("MITOGEN_POOL_SIZE", _usual_threads()))
         module_scans.install()
-        services.add_to(self.pool, bridge.native, Interpreters(self.router))
-        mitogen.core.listen(self.broker, "shutdown", lambda: self.pool.stop(join=False))
+        interpreters = Interpreters(self.router)
+        services.add_to(self.pool, bridge.native, interpreters)
+        containment.guard_handlers(self.router)
+        mitogen.core.listen(self.broker, "shutdown", self._stop_pool)
+        # A broker that crashes skips its shutdown.
+        mitogen.core.listen(self.broker, "exit", self._stop_pool)
         mitogen.core.listen(self.broker, "exit", lambda: os.kill(os.getpid(), signal.SIGTERM))
         self.listener = _native.Listener(self.path)
-        self.broker.defer_sync(lambda: bridge.serve(self.listener))
+        self.broker.defer_sync(
+            lambda: bridge.serve(self.listener, lambda: descriptors_are_short() and interpreters.shed())
+        )
+
+    def _stop_pool(self) -> None:
+        if not self.pool.closed:
+            self.pool.stop(join=False)
 
     def _prepare_signals(self) -> None:
         self._signals, self._signal_writer = socket.socketpair()
@@ -140,6 +149,11 @@ class MuxProcess(metaclass=_SharedWithMitogen):
             self.pool.join()
 
 
+def _usual_threads() -> int:
+    """Each sleeps on a socket pair. Together they get a quarter of the descriptors, and less of the processes."""
+    return max(2, min(32, limits.descriptor_limit() // 8, limits.for_jobs().size, 2 * limits.for_stacks().size))
+
+
 def _do_nothing(*_: Any) -> None:
     """Unlike SIG_IGN, a handler is not passed on to the commands that the mux runs."""
 
@@ -152,6 +166,9 @@ def stop_all(muxes: list[MuxProcess]) -> None:
     deadline = time.monotonic() + patience
     remaining = list(muxes)
     try:
+        if since is not None:
+            # First, since a command whose interpreter has closed could not be found after the controller's death.
+            _native.end_descendants([(mux.pid, since) for mux in muxes])
         for mux in muxes:
             mux.child._signal(signal.SIGTERM)
         for mux in muxes:

@@ -1,7 +1,11 @@
 """Mitogen's services in the mux, made to agree with the native router."""
 
+import contextlib
+import logging
+import os
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import ansible_mitogen.services
@@ -9,12 +13,17 @@ import mitogen.core
 import mitogen.service
 
 from ansible_myelin import _native
-from ansible_myelin._mitogen.interpreters import Interpreters
-from ansible_myelin._mitogen.shortcuts import with_interpreter
+from ansible_myelin._mitogen import abandoned, wire
+from ansible_myelin._mitogen.interpreters import Interpreters, descriptors_are_short
+from ansible_myelin._mitogen.local_turns import is_local, with_interpreter
 from ansible_myelin._pool import limits
 from ansible_myelin._wrapping import Function
 
+_log = logging.getLogger("ansible_mitogen.process")
+
 _CLOSING_SECONDS = 10.0
+# While it starts: both ends of its pipes, of a terminal, and of the pipe that reports a failed exec.
+_DESCRIPTORS_TO_CONNECT = 12
 
 
 def _for_workers(method: Function) -> Function:
@@ -27,10 +36,75 @@ class ContextService(ansible_mitogen.services.ContextService):
         super().__init__(router=router)
         self._native = native
         self._interpreters = interpreters
+        interpreters.close = self._close_interpreter
+        # By interpreter: its context, then those for `become` that run under it, each with its pid.
+        self._local: dict[int, dict[Any, int]] = {}
+        # Interpreters that were told to close, and still hold their descriptors.
+        self._closing: set[Any] = set()
+        self._connecting: set[Any] = set()
 
     @classmethod
     def name(cls) -> Any:
         return ansible_mitogen.services.ContextService.name()
+
+    def _connect(self, key: Any, spec: dict[str, Any], via: Any = None) -> Any:
+        with self._room_to_connect(key) if via is None else contextlib.nullcontext():
+            response = super()._connect(key, spec, via=via)
+        context = response["context"]
+        if (number := spec.get(wire.INTERPRETER_KEY)) is not None:
+            self._local[number] = {context: self.router.stream_by_id(context.context_id).conn.proc.pid}
+        elif via and (family := next((each for each in list(self._local.values()) if via in each), None)):
+            family[context] = context.call(os.getpid)
+        return response
+
+    @contextlib.contextmanager
+    def _room_to_connect(self, key: Any) -> Iterator[None]:
+        """Extra local interpreters give way to a connection. It waits for them only if it might not fit."""
+        self._connecting.add(key)
+        try:
+            deadline = time.monotonic() + _CLOSING_SECONDS
+            while descriptors_are_short() or not self._all_fit():
+                will_make_room = self.router.broker.defer_sync(self._interpreters.shed) or self._closing
+                if self._all_fit() or not will_make_room or time.monotonic() > deadline:
+                    break
+                time.sleep(0.02)
+            yield
+        finally:
+            self._connecting.remove(key)
+
+    def _all_fit(self) -> bool:
+        return limits.free_descriptors() >= _DESCRIPTORS_TO_CONNECT + 3 * len(self._connecting)
+
+    def _close_interpreter(self, number: int) -> None:
+        with self._lock:
+            if (context := next(iter(self._local.pop(number, ())), None)) in self._key_by_context:
+                self._closing.add(context)
+                self._shutdown_unlocked(context)
+
+    def _on_context_disconnect(self, context: Any) -> None:
+        self._closing.discard(context)
+        for family in list(self._local.values()):
+            # Its pid may be reused from now on.
+            if context in family:
+                family[context] = 0
+        super()._on_context_disconnect(context)
+
+    @_for_workers
+    def abandon(self, number: int, msg: Any) -> None:
+        """A job has timed out while it had this interpreter."""
+        if not self.router.broker.defer_sync(lambda: self._interpreters.withdraw(number, msg.src_id)):
+            _log.info("A local command that timed out runs on, since other tasks share its interpreter")
+            return
+        interpreter, *children = list(self._local.pop(number, {}).values()) or [0]
+        if interpreter:
+            abandoned.end(interpreter, [pid for pid in children if type(pid) is int and pid > 0])
+
+    def _forget_context_unlocked(self, context: Any) -> None:
+        # Mitogen drops, and never wakes, those who await a connection that is lost just as it is made.
+        for latch in self._latches_by_key.get(self._key_by_context.get(context), ()):
+            error = mitogen.core.ChannelError(self.disconnect_msg)
+            latch.put((type(error), error, None))
+        super()._forget_context_unlocked(context)
 
     def _shutdown_unlocked(self, context: Any, *args: Any, **kwargs: Any) -> None:
         # Before the context hears of it, so that no worker is sent to one that is closing.
@@ -58,9 +132,9 @@ class ContextService(ansible_mitogen.services.ContextService):
 
     @_for_workers
     def reset(self, stack: list[dict[str, Any]]) -> bool:
-        copies = self._interpreters.most if stack and stack[0]["method"] == "local" else 1
+        numbers = list(self._local) if stack and is_local(stack) else []
         reset_one = super().reset
-        return any([reset_one(with_interpreter(stack, number)) for number in range(copies)])  # noqa: C419
+        return any([reset_one(stack), *(reset_one(with_interpreter(stack, number)) for number in numbers)])
 
     @_for_workers
     def make_room(self) -> None:
@@ -90,6 +164,19 @@ class FileService(mitogen.service.FileService):
     @classmethod
     def name(cls) -> Any:
         return mitogen.service.FileService.name()
+
+    def _schedule_pending_unlocked(self, state: Any) -> None:
+        """A file that cannot be read ends short, which its receiver reports. It would otherwise wait for the rest."""
+        while True:
+            try:
+                super()._schedule_pending_unlocked(state)
+            except OSError as error:
+                sender, file = state.jobs.pop(0)
+                _log.error("Cannot read %s: %s", file.name, error)
+                sender.close()
+                file.close()
+            else:
+                return
 
 
 def add_to(pool: Any, native: _native.Router, interpreters: Interpreters) -> None:

@@ -15,13 +15,13 @@ import mitogen.core
 import mitogen.parent
 
 from ansible_myelin import _native
-from ansible_myelin._mitogen import wire
+from ansible_myelin._mitogen import local_turns, wire
 from ansible_myelin._mitogen.link import LinkRouter, MuxDied
+from ansible_myelin._mitogen.local_turns import Turns
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.scope import Scope
 from ansible_myelin._wrapping import Function, around
 
-_CONTEXTS = "ansible_mitogen.services.ContextService"
 _MOST_REMEMBERED = 100_000
 _encode = json.JSONEncoder(default=lambda value: ["bytes", bytes.hex(value)], check_circular=False).encode
 
@@ -63,25 +63,20 @@ class MuxContext(mitogen.parent.Context):
         except MuxDied:
             # Nothing has run on a target yet, so this is safe to repeat with the next mux.
             successor = self._reconnect()
-            return successor._connect(scope, lambda **changes: successor._call(_CONTEXTS, "get", changes), stack)
+            return successor._connect(
+                scope, lambda **changes: successor._call(wire.CONTEXT_SERVICE, "get", changes), stack
+            )
 
     def _connect(self, scope: Scope, call: Function, stack: list[dict[str, Any]]) -> Any:
-        key = _digest(stack)
-        is_local = stack[0]["method"] == "local" and all(hop.get("enable_lru") for hop in stack[1:])
-        if not is_local:
-            return self._lease(scope, call, stack, key)
-        if (self, key) not in scope.own:
-            scope.own[self, key] = int(self.router.ask(wire.TAKE_INTERPRETER, key))
-            scope.at_end.append(lambda: self.router.send(self.context_id, wire.RETURN_INTERPRETER, ticket))
-        number = scope.own[self, key]
-        ticket = key + str(number).encode()
-        try:
-            stack = with_interpreter(stack, number)
-            return self._lease(scope, call, stack, _digest(stack))
-        finally:
-            self.router.send(self.context_id, wire.INTERPRETER_READY, ticket)
+        if not local_turns.is_local(stack):
+            return self._lease(scope, call, stack)
+        if (Turns, self) not in scope.own:
+            scope.own[Turns, self] = Turns(self.router, scope)
+        # An interpreter for `become` is a child of the first hop's, and goes with it.
+        return scope.own[Turns, self].connect(_digest(stack[0]), stack, lambda own: self._lease(scope, call, own))
 
-    def _lease(self, scope: Scope, call: Function, stack: list[dict[str, Any]], key: bytes) -> Any:
+    def _lease(self, scope: Scope, call: Function, stack: list[dict[str, Any]]) -> Any:
+        key = _digest(stack)
         notice = self.router.ask(_native.Router.LEASE, key)
         reply = None if notice else call(stack=stack)
         answer = reply.unpickle() if reply else self._unpickle(notice)
@@ -111,7 +106,7 @@ class MuxContext(mitogen.parent.Context):
         if is_lease:
             self.router.send(self.context_id, _native.Router.RELEASE, context.context_id.to_bytes(4))
         else:
-            self.call_service_async(_CONTEXTS, "put", context=context).close()
+            self.call_service_async(wire.CONTEXT_SERVICE, "put", context=context).close()
 
     def _scan_module(self, scope: Scope, call: Function, module_name: str, search_path: Any, **_: Any) -> Any:
         # The mux keeps its answer under the same key, for good.
@@ -139,16 +134,11 @@ class MuxContext(mitogen.parent.Context):
         self._pushed.add(request)
 
     _SHORTCUTS: dict[tuple[str, str], Function] = {  # noqa: RUF012
-        (_CONTEXTS, "get"): _get_context,
-        (_CONTEXTS, "put"): _put_context,
+        (wire.CONTEXT_SERVICE, "get"): _get_context,
+        (wire.CONTEXT_SERVICE, "put"): _put_context,
         ("ansible_mitogen.services.ModuleDepService", "scan"): _scan_module,
         ("mitogen.service.PushFileService", "propagate_paths_and_modules"): _push_files,
     }
-
-
-def with_interpreter(stack: list[dict[str, Any]], number: int) -> list[dict[str, Any]]:
-    """The mux tells connections apart by all of a hop's keys, and passes on only those that it knows."""
-    return [{**stack[0], "myelin_interpreter": number}, *stack[1:]] if number else stack
 
 
 def install() -> None:

@@ -9,6 +9,11 @@ import mitogen.core
 TAKE_INTERPRETER = 210
 INTERPRETER_READY = 211
 RETURN_INTERPRETER = 212
+INTERPRETER_FAILED = 213
+
+CONTEXT_SERVICE = "ansible_mitogen.services.ContextService"
+# In the first hop of a local connection: which of the mux's interpreters it is.
+INTERPRETER_KEY = "myelin_interpreter"
 
 
 def address(message: Any) -> tuple[int, ...]:
