@@ -1,0 +1,178 @@
+"""In the controller: picturing what a fork would have, watching work that is done ahead, and failing the run."""
+
+import collections
+import contextlib
+import dis
+import os
+import pickle
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.executor.task_queue_manager import TaskQueueManager
+from ansible.plugins.strategy import StrategyBase
+from ansible.utils.display import Display
+
+from ansible_myelin._ansible import deferred
+from ansible_myelin._ansible.audit import effects, findings, harmless, job_state, lookups
+from ansible_myelin._ansible.handle import JobHandle
+from ansible_myelin._ansible.speed import events
+from ansible_myelin._pool import scope as scopes
+from ansible_myelin._wrapping import Function, around
+
+_PICTURE_SECONDS = 60
+# How a mapping, a file or an iterator says that it has nothing.
+_ANSWERS = (KeyError, FileNotFoundError, NotADirectoryError, StopIteration, GeneratorExit)
+
+# When each task's first job began in this play or batch, and when each host's last job ended.
+_task_began: dict[str, int] = {}
+_host_ended: dict[str, int] = {}
+# The inventory's table of groups, which each edit replaces, as the last job and this one began.
+_groups: collections.deque[object] = collections.deque(maxlen=2)
+
+
+def _renew_groups(variables: Any, groups: dict[str, Any]) -> None:
+    groups, seen = dict(groups), set()
+    while isinstance(variables, dict) and "groups" in variables and id(variables) not in seen:
+        seen.add(id(variables))
+        # In place, since it may have tags.
+        variables["groups"].clear()
+        variables["groups"].update(groups)
+        variables = variables.get("vars")
+
+
+def _expectation(handle: JobHandle) -> job_state.Expectation:
+    given = handle.arguments
+    manager, task, host = given["variable_manager"], given["task"], given["host"]
+    events.is_bypassed.set(True)
+    variables = deferred.real(given["task_vars"])
+    if _groups and _groups[0] is not manager._inventory._inventory._groups_dict_cache:
+        # Another job has edited the inventory while this one waited, and could as well have been a moment sooner.
+        _renew_groups(variables, manager._inventory.get_groups_dict())
+    names = job_state.names_in(manager)
+    picture = job_state.take(
+        manager, names, variables=variables, task=task, host=host, play_context=given["play_context"]
+    )
+    return job_state.Expectation(picture, names, max(_task_began.get(task._uuid, 0), _host_ended.get(host.name, 0)))
+
+
+def _from_a_fork(handle: JobHandle) -> bytes:
+    """The pickled expectation, or nothing if the job's variables have an error. The controller stays as it is."""
+    job_state.digest_ahead(handle.arguments["variable_manager"])
+    reader, writer = os.pipe()
+    with open(reader, "rb") as source:
+        with open(writer, "wb") as sink:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                pid = os.fork()
+            if not pid:
+                _take_picture(handle, sink)
+        try:
+            return source.read()
+        finally:
+            source.close()
+            if os.waitpid(pid, 0)[1]:
+                findings.report("audit", "the fork that pictures a job died")
+
+
+def _take_picture(handle: JobHandle, sink: Any) -> None:
+    try:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_PICTURE_SECONDS)
+        Display.display = lambda *_, **__: None
+        with effects.warnings_withheld(), contextlib.suppress(AnsibleError):
+            sink.write(pickle.dumps(_expectation(handle), 5))
+            sink.flush()
+    except Exception as error:
+        findings.report("audit", f"a job could not be pictured: {findings.origin(error)}")
+    finally:
+        os._exit(0)
+
+
+@contextlib.contextmanager
+def _exceptions_swallowed() -> Iterator[list[str]]:
+    """List the exceptions that reach one of Myelin's functions, which then returns as usual."""
+    swallowed: list[str] = []
+
+    def on_call(frame: FrameType, *_: Any) -> Any:
+        name = frame.f_globals.get("__name__", "")
+        if not name.startswith("ansible_myelin.") or name.startswith(__package__):
+            return None
+        frame.f_trace_lines = False
+        met: list[str] = []
+
+        def on_event(frame: FrameType, event: str, detail: Any) -> Any:
+            if event == "exception" and not isinstance(detail[1], _ANSWERS):
+                met.append(findings.origin(detail[1]))
+            elif event == "return" and met and "RETURN" in dis.opname[frame.f_code.co_code[frame.f_lasti]]:
+                swallowed.extend(f"{name}.{frame.f_code.co_qualname} swallowed {error}" for error in met)
+            return on_event
+
+        return on_event
+
+    previous = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        yield swallowed
+    finally:
+        sys.settrace(previous)
+
+
+def _describe(describe: Function, handle: JobHandle) -> Any:
+    expectation = _from_a_fork(handle)
+    manager = handle.arguments["variable_manager"]
+    harmless.everything.add({"variable_manager": manager})
+    harmless.everything.accept()
+    found: list[str] = []
+    try:
+        with lookups.made_ahead(), effects.noted() as found, _exceptions_swallowed() as swallowed:
+            briefing = describe(handle)
+    except Exception as error:
+        found.append(f"{findings.origin(error)} ended the work")
+        raise
+    finally:
+        found += map(str, harmless.harmful(harmless.everything.changes()))
+        for text in found:
+            findings.report("work ahead", text)
+    if not isinstance(briefing, tuple):
+        # The job is forked, and the reason is counted.
+        return briefing
+    for text in swallowed:
+        findings.report("work ahead", text)
+    return briefing[0], pickle.dumps((expectation, briefing[1]), 5)
+
+
+def install() -> None:
+    around(JobHandle, "describe")(_describe)
+
+    @around(StrategyBase, "__init__")
+    def _(initialise: Function, *args: Any, **kwargs: Any) -> None:
+        if scopes.current() is None:
+            findings.begin()
+            _task_began.clear()
+        initialise(*args, **kwargs)
+
+    @around(JobHandle, "start")
+    def _(start: Function, handle: JobHandle) -> None:
+        _task_began.setdefault(handle.arguments["task"]._uuid, time.time_ns())
+        _groups.append(handle.arguments["variable_manager"]._inventory._inventory._groups_dict_cache)
+        start(handle)
+
+    @around(JobHandle, "finish")
+    def _(finish: Function, handle: JobHandle, *args: Any) -> Any:
+        _host_ended[handle.host_name] = time.time_ns()
+        return finish(handle, *args)
+
+    @around(TaskQueueManager, "cleanup")
+    def _(clean_up: Function, tqm: Any) -> None:
+        clean_up(tqm)
+        if found := findings.take():
+            for line in found:
+                Display().display(f"[AUDIT] {line}", stderr=True)
+            # An exception that is on its way out fails the run already.
+            if sys.exception() is None:
+                raise AnsibleError(f"Myelin's audit has findings: {len(found)}.")

@@ -1,0 +1,81 @@
+"""Asking upstream at each hit of each cache."""
+
+import inspect
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from ansible import constants
+from ansible.config.manager import ConfigManager
+from ansible.playbook.base import FieldAttributeBase
+from ansible.plugins.loader import PluginLoadContext, get_with_context_result
+
+from ansible_myelin._ansible.audit import effects, findings, pictures
+from ansible_myelin._ansible.speed import events
+from ansible_myelin._wrapping import Function, around
+
+_MOST_FOR_A_HIT = 3
+
+
+def _untagged(value: Any) -> Any:
+    return list(map(pictures.plain, value)) if type(value) is list else pictures.plain(value)
+
+
+def _picture(value: object) -> pictures.Picture:
+    camera = pictures.Camera()
+    if isinstance(value, get_with_context_result):
+        return pictures.of_parts({"object": camera(value.object), "context": _picture(value.plugin_load_context)})
+    if isinstance(value, PluginLoadContext):
+        # Upstream's own second search tries fewer folders. A name's tags are read only for a warning or an error.
+        state = {name: _untagged(each) for name, each in vars(value).items() if name != "load_attempts"}
+        return camera.attributes(state)
+    return camera.attributes(vars(value)) if isinstance(value, FieldAttributeBase) else camera(value)
+
+
+def verify(name: str, cached: object, ask_upstream: Callable[[], object]) -> None:
+    """`cached` may be an exception that an optimisation has raised."""
+    if events.is_bypassed.get():
+        return
+    # The configuration keeps its deprecations for someone else to show.
+    deprecations = constants.config.DEPRECATED
+    count = len(deprecations)
+    token = events.is_bypassed.set(True)
+    try:
+        with effects.warnings_withheld() as warnings, effects.noted():
+            fresh = ask_upstream()
+    except Exception as error:
+        if type(error) is not type(cached):
+            findings.report("cache hit", f"{name} skipped {findings.origin(error)}")
+        elif str(error) != str(cached):
+            findings.report("cache hit", f"{name} changed the text of {findings.origin(error)}")
+        return
+    finally:
+        events.is_bypassed.reset(token)
+    if len(deprecations) > count:
+        del deprecations[count:]
+        warnings.append("ansible.config.manager")
+    for place in warnings:
+        findings.report("cache hit", f"{name} skipped a warning from {place}")
+    if fresh is not cached:
+        for difference in itertools.islice(
+            pictures.differences(_picture(fresh), _picture(cached), name), _MOST_FOR_A_HIT
+        ):
+            findings.report("cache hit", difference)
+
+
+def _verify_error(resolve: Function, *args: Any, **kwargs: Any) -> Any:
+    """Options are resolved by a shorter way even when none is cached, and an error is not a hit."""
+    try:
+        return resolve(*args, **kwargs)
+    except Exception as error:
+        # Asking again would render lazy variables again.
+        if type(kwargs.get("variables")) is dict:
+            verify("options", error, lambda: inspect.unwrap(resolve)(*args, **kwargs))
+        raise
+
+
+def install() -> None:
+    events.verify = verify
+    for name in ("get_plugin_options", "get_plugin_options_and_origins"):
+        if hasattr(ConfigManager, name):
+            around(ConfigManager, name)(_verify_error)

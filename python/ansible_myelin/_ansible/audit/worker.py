@@ -1,0 +1,163 @@
+"""In a kept worker: checking what each job is given, and what it leaves."""
+
+import importlib.machinery
+import itertools
+import pickle
+import sys
+import threading
+from typing import Any
+
+from ansible.utils.collection_loader._collection_finder import _AnsibleCollectionPkgLoaderBase
+
+from ansible_myelin._ansible.audit import effects, findings, graph, harmless, job_state, lookups, pictures
+from ansible_myelin._ansible.audit.harmless import everything
+from ansible_myelin._ansible.runner import JobRunner
+from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.port import Port
+from ansible_myelin._pool.reasons import Reason
+from ansible_myelin._pool.scope import Scope
+from ansible_myelin._wrapping import Function, around
+
+_EXPECTED, _EFFECTS = "what a fork would have", "effects that the audit saw"
+_MOST_FOR_A_JOB = 8
+
+
+class _Walks:
+    """Changes can be told apart only while no job is half way. Jobs on threads are judged when all have ended."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._running: set[Scope] = set()
+        self._changes: list[graph.Change] = []
+        # Whether the replica has been brought up to date under a running job.
+        self._is_blurred = False
+        self._is_retiring = False
+        self._importing = threading.local()
+
+    def catch_up(self, catch_up: Function, runner: JobRunner, entries: list[Any]) -> None:
+        with self._lock:
+            catch_up(runner, entries)
+            if self._running:
+                self._is_blurred = True
+            elif entries:
+                everything.changes()
+
+    def begin(self, scope: Scope) -> None:
+        with self._lock:
+            self._is_blurred |= bool(self._running)
+            self._running.add(scope)
+
+    def assembled(self) -> None:
+        with self._lock:
+            if len(self._running) == 1:
+                self._changes += itertools.filterfalse(harmless.is_in_replica, everything.changes())
+
+    def execute_module(self, execute: Function, loader: Any, module: Any) -> None:
+        """Watch a module from its import, or what the first job does to it would pass for how it began."""
+        waiting = vars(self._importing).setdefault("modules", [])
+        is_outermost = not waiting
+        waiting.append(module)
+        try:
+            execute(loader, module)
+        finally:
+            if is_outermost:
+                with self._lock:
+                    everything.add({each.__name__: each for each in waiting if graph.is_upstream(each.__name__)})
+                waiting.clear()
+
+    def end(self, scope: Scope) -> None:
+        with self._lock:
+            self._running.discard(scope)
+            self._is_retiring |= scope.retire is not None
+            if self._running or self._is_retiring:
+                return
+            changes = self._changes + everything.changes()
+            if self._is_blurred:
+                changes = [change for change in changes if not harmless.is_in_replica(change)]
+            self._changes, self._is_blurred = [], False
+            for change in harmless.harmful(changes):
+                findings.report("after a job", str(change))
+
+
+_walks: _Walks | None = None
+
+
+def _start(initialise: Function, runner: JobRunner, *args: Any, **kwargs: Any) -> None:
+    global _walks
+    lookups.inherit()
+    initialise(runner, *args, **kwargs)
+    if parent := sys.modules.get("mitogen.parent"):
+        # A call to a target needs no new socket or process.
+        around(parent.CallChain, "make_msg")(_call_target)
+    _walks = _Walks()
+    for loader in (importlib.machinery.SourceFileLoader, _AnsibleCollectionPkgLoaderBase):
+        around(loader, "exec_module")(_walks.execute_module)
+    around(JobRunner, "catch_up")(_walks.catch_up)
+    everything.with_holders = True
+    everything.changes()
+    everything.add({"runner": runner})
+
+
+def _call_target(make: Function, *args: Any, **kwargs: Any) -> Any:
+    effects.note("a call to a target")
+    return make(*args, **kwargs)
+
+
+def _run(run: Function, runner: JobRunner, payload: bytes) -> None:
+    assert _walks is not None
+    scope = scopes.required()
+    expected, description = pickle.loads(payload)
+    scope.own[_EXPECTED] = pickle.loads(expected) if expected else None
+    _walks.begin(scope)
+    try:
+        with effects.noted() as scope.own[_EFFECTS]:
+            run(runner, description)
+    except Exception as error:
+        findings.report("crash", f"a job ended with {findings.origin(error)}")
+        raise
+
+
+def _assemble(assemble: Function, runner: JobRunner, *args: Any, **kwargs: Any) -> Any:
+    assert _walks is not None
+    job = assemble(runner, *args, **kwargs)
+    with effects.noted(), effects.warnings_withheld():
+        if expected := scopes.required().own.pop(_EXPECTED, None):
+            _compare(job, expected)
+        else:
+            findings.report("before a job", "variables were made, which the controller cannot make")
+    _walks.assembled()
+    return job
+
+
+def _compare(job: Any, expected: job_state.Expectation) -> None:
+    picture = job_state.take(
+        job._variable_manager,
+        expected.names,
+        variables=job._task_vars,
+        task=job._task,
+        host=job._host,
+        play_context=job._play_context,
+    )
+    for difference in itertools.islice(pictures.differences(expected.picture, picture, ""), _MOST_FOR_A_JOB):
+        findings.report("before a job", difference)
+    for text in lookups.outdated(expected.settled):
+        findings.report("look-up", text)
+
+
+def _finish(finish: Function, port: Port, scope: Scope) -> None:
+    """The last moment at which the controller is sure to wait for a finding."""
+    if scope.retire is Reason.JOB_CRASHED:
+        findings.report("crash", "a job or its clean-up raised an exception")
+    if scope.wanted_lane:
+        for effect in scope.own.get(_EFFECTS, ())[:1]:
+            findings.report("handed back", f"a job starts again after {effect}")
+    if _walks and _EFFECTS in scope.own:
+        _walks.end(scope)
+    finish(port, scope)
+
+
+def install() -> None:
+    around(JobRunner, "__init__")(_start)
+    around(JobRunner, "run")(_run)
+    around(JobRunner, "_assemble")(_assemble)
+    around(Port, "finish")(_finish)

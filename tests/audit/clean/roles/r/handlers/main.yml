@@ -1,0 +1,1 @@
+- {name: done, debug: {msg: handled}}

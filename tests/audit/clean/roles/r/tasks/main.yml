@@ -1,0 +1,1 @@
+- {debug: {var: level}, changed_when: true, notify: done}
