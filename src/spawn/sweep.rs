@@ -61,6 +61,39 @@ fn select(table: &[Entry], roots: &[Root], known: &[Entry], daemons: bool) -> Ve
     chosen
 }
 
+fn choose(roots: &[Root], known: &[Entry], daemons: bool) -> Vec<Entry> {
+    let table = process_table::all();
+    let mut victims = select(&table, roots, known, daemons);
+    if !daemons {
+        spare_what_daemons_use(&table, roots, &mut victims);
+    }
+    victims
+}
+
+/// A process whose input comes from a later daemon works for it, as a `ProxyCommand` does for ssh's
+/// persistent master. Other jobs may be using that connection.
+fn spare_what_daemons_use(table: &[Entry], roots: &[Root], victims: &mut Vec<Entry>) {
+    let Some(oldest) = victims.iter().map(|victim| victim.started).min() else {
+        return;
+    };
+    let fed: FxHashSet<u64> = table
+        .iter()
+        .filter(|entry| entry.pid == entry.session && entry.started >= oldest)
+        .filter(|entry| !victims.contains(entry) && roots.iter().all(|root| root.pid != entry.pid))
+        .flat_map(|daemon| process_table::output_pipes(daemon.pid))
+        .collect();
+    let mut spared = FxHashSet::default();
+    // Parents come before their children.
+    victims.retain(|victim| {
+        let is_used = spared.contains(&victim.parent)
+            || process_table::input_pipe(victim.pid).is_some_and(|pipe| fed.contains(&pipe));
+        if is_used {
+            spared.insert(victim.pid);
+        }
+        !is_used
+    });
+}
+
 fn same(one: &Entry, other: &Entry) -> bool {
     (one.pid, one.started) == (other.pid, other.started)
 }
@@ -81,7 +114,7 @@ fn wait_for(victims: &mut Vec<Entry>, patience: Duration) {
 
 /// Asks the roots' descendants to end, then makes them. The roots themselves are not touched.
 pub fn end_descendants(roots: &[Root], daemons: bool) {
-    let victims = select(&process_table::all(), roots, &[], daemons);
+    let victims = choose(roots, &[], daemons);
     if victims.is_empty() {
         return;
     }
@@ -118,7 +151,7 @@ fn end(mut victims: Vec<Entry>, roots: &[Root], daemons: bool) {
     signal_all(&victims, Signal::SIGCONT);
     wait_for(&mut victims, GRACE);
     for _ in 0..ROUNDS {
-        victims = select(&process_table::all(), roots, &victims, daemons);
+        victims = choose(roots, &victims, daemons);
         if victims.is_empty() {
             return;
         }

@@ -39,7 +39,7 @@ pub fn parse_stat(pid: i32, stat: &[u8]) -> Option<Entry> {
     })
 }
 
-pub use platform::{find, now};
+pub use platform::{find, input_pipe, now, output_pipes};
 
 pub fn all() -> Vec<Entry> {
     platform::pids().into_iter().filter_map(find).collect()
@@ -57,6 +57,7 @@ pub fn leads_others() -> bool {
 #[cfg(target_os = "linux")]
 mod platform {
     use std::fs;
+    use std::path::Path;
     use std::time::Duration;
 
     use nix::time::ClockId;
@@ -77,6 +78,34 @@ mod platform {
         folders
             .filter_map(|folder| folder.file_name().to_str()?.parse().ok())
             .collect()
+    }
+
+    /// The pipe that is the process's standard input, if one is.
+    pub fn input_pipe(pid: i32) -> Option<u64> {
+        pipe_at(Path::new(&format!("/proc/{pid}/fd/0")))
+    }
+
+    /// The pipes whose writing end the process has.
+    pub fn output_pipes(pid: i32) -> Vec<u64> {
+        let links = fs::read_dir(format!("/proc/{pid}/fd"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        links
+            // A link's permissions are the mode in which the descriptor was opened.
+            .filter(|link| link.metadata().is_ok_and(|link| !link.permissions().readonly()))
+            .filter_map(|link| pipe_at(&link.path()))
+            .collect()
+    }
+
+    fn pipe_at(link: &Path) -> Option<u64> {
+        let target = fs::read_link(link).ok()?;
+        target
+            .to_str()?
+            .strip_prefix("pipe:[")?
+            .strip_suffix(']')?
+            .parse()
+            .ok()
     }
 
     /// Clock ticks since boot.
@@ -126,6 +155,14 @@ mod platform {
         let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size) };
         pids.truncate(usize::try_from(count).unwrap_or(0));
         pids
+    }
+
+    pub fn input_pipe(_pid: i32) -> Option<u64> {
+        None
+    }
+
+    pub fn output_pipes(_pid: i32) -> Vec<u64> {
+        Vec::new()
     }
 
     /// Microseconds since 1970.

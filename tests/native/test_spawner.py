@@ -73,9 +73,15 @@ def test_a_start_up_error_is_raised_in_the_parent(tmp_path):
 @isolated
 def test_a_child_that_dies_while_starting_is_an_error():
     os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), signal.SIGKILL))
-    with pytest.raises(ChildProcessError, match="ended before it was ready"):
+    with pytest.raises(ChildProcessError, match="ended before it was ready, killed by signal 9"):
         Spawner().spawn(sleep_for_ever)
     assert not psutil.Process().children()
+
+
+@isolated
+def test_a_child_that_exits_while_starting_gives_its_status():
+    with pytest.raises(ChildProcessError, match="ended before it was ready, with exit status 3"):
+        Spawner()._spawn(sleep_for_ever, title=None, prepare=lambda: os._exit(3))
 
 
 @isolated
@@ -107,6 +113,26 @@ def test_a_killed_parent_takes_its_child_and_the_childs_command(body):
     assert not any(map(has_ended, pids))
     os.kill(parent.pid, signal.SIGKILL)
     assert eventually(lambda: all(map(has_ended, pids)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+@isolated
+def test_a_killed_parent_takes_a_child_that_is_stopped():
+    queue = ResultQueue()
+    writer = queue.writer()
+
+    def parent():
+        # In a session of its own, the child gets no SIGCONT for being in an orphaned group.
+        child = Spawner()._spawn(sleep_for_ever, title=None, prepare=os.setsid)
+        child._signal(signal.SIGSTOP)
+        writer.put(child.pid)
+        child.wait()
+
+    doomed = Spawner().spawn(parent)
+    pid = queue.get(PATIENCE)
+    assert eventually(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)
+    doomed._signal(signal.SIGKILL)
+    assert eventually(lambda: has_ended(pid))
 
 
 @isolated

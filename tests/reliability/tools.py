@@ -1,16 +1,21 @@
 """What the reliability tests share: the ways to run, a gate that holds jobs, and a run's own processes."""
 
 import contextlib
+import functools
 import itertools
 import json
+import os
 import resource
+import shutil
+import signal
+import subprocess
 import sys
 
 import psutil
 import pytest
 
 from tests.support.leftovers import is_running, title
-from tests.support.project import MODELS
+from tests.support.project import BIN, MODELS
 from tests.support.run import wait_until, whole_lines
 
 DEAD = "A worker was found in a dead state"
@@ -55,6 +60,28 @@ def play(project, *tasks, **keywords):
 
 def limit(kind, soft, hard=None):
     return lambda: resource.setrlimit(kind, (soft, hard or soft))
+
+
+def start_as_first_process(project, program, *args, **how):
+    """Start it in a pid namespace of its own. Give the run, whose status is the program's, and the program's pid."""
+    running = project.start(*unshare_pids(), BIN / program, *args, **how)
+    (first,) = wait_until(psutil.Process(running.pid).children, "the first process")
+    return running, first.pid
+
+
+@functools.cache
+def unshare_pids():
+    command = [shutil.which("unshare") or "/bin/false", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    command += ["--map-root-user"] if os.getuid() else []
+    if subprocess.run([*command, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("cannot make a pid namespace")
+    return command
+
+
+def heed_signals():
+    """A job that a shell starts in the background inherits some of them ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def at_gate(project, running, count):
