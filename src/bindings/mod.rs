@@ -24,7 +24,7 @@ mod _native {
     #[pymodule_export]
     use super::process::{
         adopt_orphans, end_descendants, exit_interpreter, has_children, leads_others, mark_busy,
-        open_descriptors, process_clock, raise_open_file_limit,
+        open_descriptors, process_clock,
     };
     #[pymodule_export]
     use super::queue::{ResultQueue, Writer};

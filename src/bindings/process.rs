@@ -2,7 +2,6 @@
 
 use pyo3::prelude::*;
 
-use super::errors::to_python;
 use crate::spawn::{self, sweep};
 use crate::sys::{fd, process, process_table, python};
 
@@ -50,9 +49,4 @@ pub fn exit_interpreter(py: Python<'_>, status: i32) {
 pub fn open_descriptors() -> u64 {
     // Without /proc nothing can be counted, and the limit shows itself as a failed call instead.
     fd::count_open().unwrap_or(0)
-}
-
-#[pyfunction]
-pub fn raise_open_file_limit() -> PyResult<()> {
-    fd::raise_limit().map_err(to_python)
 }

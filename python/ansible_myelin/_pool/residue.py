@@ -10,7 +10,8 @@ import threading
 from ansible_myelin import _native
 from ansible_myelin._pool.exit_duties import ExitDuties
 
-# A worker goes once its peak memory has grown by this much, plus an allowance for each job thread.
+# Where the controller cannot measure its workers, one goes once its peak memory has grown by this much,
+# plus an allowance for each job thread.
 _MOST_GROWTH = 256 << 20
 _GROWTH_PER_THREAD = 1 << 20
 _MOST_LEAKED_DESCRIPTORS = 32
@@ -65,7 +66,7 @@ class Baseline:
         self._exit_duties = ExitDuties()
 
     def has_grown(self, threads: int) -> bool:
-        return _peak_memory() - self._memory > _MOST_GROWTH + threads * _GROWTH_PER_THREAD
+        return sys.platform != "linux" and _peak_memory() - self._memory > _MOST_GROWTH + threads * _GROWTH_PER_THREAD
 
     def has_leftovers(self) -> bool:
         """Only for a process that runs one job at a time."""

@@ -141,7 +141,7 @@ class ThreadedServer(Server):
                     _native.mark_busy(scope.since)
                 mailbox.put((scope, description))
                 return
-        scope.wanted_lane = Lane.PERSISTENT
+        scope.wanted_lane, scope.wanted_because = Lane.PERSISTENT, Reason.LIMIT
         self._port.finish(scope)
 
     def _start_thread(self) -> _Mailbox | None:
