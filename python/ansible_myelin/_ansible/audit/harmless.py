@@ -59,11 +59,12 @@ _RULES: list[tuple[_May, str, str]] = [
     ),
     (_May.HOLD_ANYTHING, r"worker\.current_worker", "Each job sets it before anything reads it"),
     (_May.CHANGE, r"ansible_mitogen\.logging\._process_(name|pid)", "The prefix of Mitogen's own log"),
+    (_May.FILL, r"EncryptedString\._plaintext", "The same text decrypts in the same way with the same passwords"),
     (_May.CHANGE, r"__spec__", "Importing a package through `ansible.builtin` describes the same package again"),
     (_May.CHANGE, r"utils\.vars\.cur_id", "A counter for identifiers, which need only differ"),
     (
         _May.HOLD_ANYTHING,
-        r"SecretMasker\.\w+",
+        r"(SecretMasker|NewSecretTracker)\.\w+",
         "It only learns secrets, which the controller passes to every later job",
     ),
 ]

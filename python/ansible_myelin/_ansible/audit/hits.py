@@ -15,6 +15,8 @@ from ansible_myelin._ansible.speed import events
 from ansible_myelin._wrapping import Function, around
 
 _MOST_FOR_A_HIT = 3
+# Of a plugin's search: upstream's own second one tries fewer folders, and the full name is worked out when it is read.
+_INCIDENTAL = frozenset({"load_attempts", "_resolved_fqcn"})
 
 
 def _untagged(value: Any) -> Any:
@@ -26,8 +28,8 @@ def _picture(value: object) -> pictures.Picture:
     if isinstance(value, get_with_context_result):
         return pictures.of_parts({"object": camera(value.object), "context": _picture(value.plugin_load_context)})
     if isinstance(value, PluginLoadContext):
-        # Upstream's own second search tries fewer folders. A name's tags are read only for a warning or an error.
-        state = {name: _untagged(each) for name, each in vars(value).items() if name != "load_attempts"}
+        # A name's tags are read only for a warning or an error.
+        state = {name: _untagged(each) for name, each in vars(value).items() if name not in _INCIDENTAL}
         return camera.attributes(state)
     return camera.attributes(vars(value)) if isinstance(value, FieldAttributeBase) else camera(value)
 

@@ -11,10 +11,10 @@ from ansible_myelin._ansible.audit import pictures
 from ansible_myelin._ansible.audit.pictures import Camera, Picture
 
 _STORES = ("_nonpersistent_fact_cache", "_vars_cache")
-# By the name of a class. Only a strategy reads the lists of other tasks, their text and its own book-keeping.
+# By the name of a class. Only a strategy reads the lists of other tasks and its own book-keeping.
 _NOT_COMPARED = {
-    "Block": {"_block", "_rescue", "_always", "_ds"},
-    "Play": {"_tasks", "_pre_tasks", "_post_tasks", "_handlers", "role_cache", "_ds"},
+    "Block": {"_block", "_rescue", "_always"},
+    "Play": {"_tasks", "_pre_tasks", "_post_tasks", "_handlers", "role_cache"},
     "Role": {
         "_task_blocks",
         "_handler_blocks",
@@ -22,7 +22,6 @@ _NOT_COMPARED = {
         "_had_task_run",
         "_completed",
         "_hash",
-        "_ds",
     },
     "Handler": {"notified_hosts"},
     # A task that has none gets a new one at each read.
@@ -126,7 +125,10 @@ def _playbook_object(camera: Camera, thing: Any) -> Picture:
     for kind in type(thing).__mro__:
         for name in _NOT_COMPARED.get(kind.__name__, ()):
             state.pop(name, None)
-    parts = {name: camera(state[name]) for name in sorted(state)}
+    parts = {name: camera(state[name]) for name in sorted(state) if name != "_ds" or isinstance(thing, Task)}
+    if not isinstance(thing, Task) and isinstance(state.get("_ds"), dict):
+        # A job reads only its type and its position in the file, for errors.
+        parts["_ds"] = camera.outline(state["_ds"])
     if isinstance(control := state.get("_loop_control"), FieldAttributeBase):
         parts["_loop_control"] = _playbook_object(camera, control)
     return pictures.of_parts(parts, type(thing).__name__)

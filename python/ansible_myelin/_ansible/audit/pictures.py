@@ -92,6 +92,9 @@ class Camera:
     def attributes(self, state: Mapping[str, Any]) -> Picture:
         return of_parts({name: self(state[name]) for name in sorted(state) if name not in _NOT_ATTRIBUTES})
 
+    def outline(self, value: Any) -> Picture:
+        return type(value).__name__, self._tags(value), _LEAF, None, None
+
     def _tags(self, value: Any) -> Picture:
         if not hasattr(type(value), "_ansible_tags_mapping"):
             # Before tags, a parsed value had only its position.

@@ -3,6 +3,7 @@
 import importlib.machinery
 import itertools
 import pickle
+import re
 import sys
 import threading
 from typing import Any
@@ -19,7 +20,7 @@ from ansible_myelin._pool.scope import Scope
 from ansible_myelin._wrapping import Function, around
 
 _EXPECTED, _EFFECTS = "what a fork would have", "effects that the audit saw"
-_MOST_FOR_A_JOB = 8
+_MOST_FOR_A_PART = 6
 
 
 class _Walks:
@@ -138,8 +139,10 @@ def _compare(job: Any, expected: job_state.Expectation) -> None:
         host=job._host,
         play_context=job._play_context,
     )
-    for difference in itertools.islice(pictures.differences(expected.picture, picture, ""), _MOST_FOR_A_JOB):
-        findings.report("before a job", difference)
+    differences = pictures.differences(expected.picture, picture, "")
+    for _, of_one_part in itertools.groupby(differences, lambda text: re.split(r"\W", text)[0]):
+        for difference in itertools.islice(of_one_part, _MOST_FOR_A_PART):
+            findings.report("before a job", difference)
     for text in lookups.outdated(expected.settled):
         findings.report("look-up", text)
 
