@@ -1,15 +1,19 @@
 //! Noticing that nested dicts, lists and sets were changed in place, at a few nanoseconds an item.
 //!
-//! A snapshot holds a reference to every item, so comparing addresses is exact.
+//! A snapshot holds a reference to every item that it records, so comparing addresses is exact.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFrozenSet, PyList, PySet, PyString, PyTuple};
+use pyo3::types::{PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PySet, PyString, PyTuple, PyType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::sys::python::{dict_holds, list_holds};
+
+/// How much of one variable is recorded, unless all is asked for. A job then pays little for data that it ignores.
+const ITEMS_PER_VARIABLE: usize = 512;
 
 enum Container {
     Dict(Py<PyDict>),
@@ -18,11 +22,42 @@ enum Container {
 }
 
 impl Container {
+    fn of(object: &Bound<'_, PyAny>) -> Option<Self> {
+        if let Ok(dict) = object.cast::<PyDict>() {
+            Some(Self::Dict(dict.clone().unbind()))
+        } else if let Ok(list) = object.cast::<PyList>() {
+            Some(Self::List(list.clone().unbind()))
+        } else {
+            let set = object.cast::<PySet>().ok()?;
+            Some(Self::Set(set.clone().unbind()))
+        }
+    }
+
     fn address(&self) -> usize {
         match self {
             Self::Dict(dict) => address(dict),
             Self::List(list) => address(list),
             Self::Set(set) => address(set),
+        }
+    }
+
+    fn len(&self, py: Python<'_>) -> usize {
+        match self {
+            Self::Dict(dict) => dict.bind(py).len(),
+            Self::List(list) => list.bind(py).len(),
+            Self::Set(set) => set.bind(py).len(),
+        }
+    }
+
+    fn holds(&self, py: Python<'_>, items: &[Py<PyAny>]) -> bool {
+        match self {
+            Self::Dict(dict) => dict_holds(dict.bind(py), items),
+            Self::List(list) => list_holds(list.bind(py), items),
+            Self::Set(set) => set
+                .bind(py)
+                .iter()
+                .map(|item| item.as_ptr().addr())
+                .eq(items.iter().map(address)),
         }
     }
 }
@@ -32,74 +67,84 @@ fn address<T>(object: &Py<T>) -> usize {
 }
 
 fn may_change(object: &Bound<'_, PyAny>) -> bool {
-    !object.is_exact_instance_of::<PyString>()
-        && (object.is_instance_of::<PyDict>()
-            || object.is_instance_of::<PyList>()
-            || object.is_instance_of::<PyTuple>()
-            || object.is_instance_of::<PySet>())
+    !(object.is_instance_of::<PyString>()
+        || object.is_none()
+        || object.is_instance_of::<PyInt>()
+        || object.is_exact_instance_of::<PyFloat>())
 }
 
 #[derive(Default)]
 struct Record {
     containers: Vec<(Container, Range<usize>)>,
     items: Vec<Py<PyAny>>,
+    /// Containers that there was no room for, of which only the length is known.
+    lengths: Vec<(Container, usize)>,
+    is_partial: bool,
+    /// By type: objects that may hold more than their items show.
+    others: FxHashMap<usize, (Py<PyType>, Vec<Py<PyAny>>)>,
 }
 
 impl Record {
-    /// Records `root` and all below it, without looking inside the values that `root` has under `opaque` keys.
-    fn take(root: &Bound<'_, PyAny>, opaque: Option<&Bound<'_, PyFrozenSet>>) -> PyResult<Self> {
+    fn of(root: &Bound<'_, PyAny>, room: usize) -> Self {
         let mut record = Self::default();
-        let mut seen = FxHashSet::default();
-        let mut pending = vec![root.clone()];
-        while let Some(object) = pending.pop() {
+        record.add(VecDeque::from([root.clone()]), room, &mut FxHashSet::default());
+        record
+    }
+
+    /// Records `pending` and what is below it, nearest first, while there is `room` for more items.
+    fn add(&mut self, mut pending: VecDeque<Bound<'_, PyAny>>, mut room: usize, seen: &mut FxHashSet<usize>) {
+        while let Some(object) = pending.pop_front() {
             if !seen.insert(object.as_ptr().addr()) {
                 continue;
             }
-            let start = record.items.len();
-            let container = if let Ok(dict) = object.cast::<PyDict>() {
-                let opaque = opaque.filter(|_| object.is(root));
-                for (key, value) in dict.iter() {
-                    if may_change(&value) && !opaque.map_or(Ok(false), |keys| keys.contains(&key))? {
-                        pending.push(value.clone());
-                    }
-                    record.items.extend([key.unbind(), value.unbind()]);
+            if !object.is_exact_instance_of::<PyDict>() && !object.is_exact_instance_of::<PyList>() {
+                let kind = object.get_type();
+                let entry = self.others.entry(kind.as_ptr().addr());
+                let (_, objects) = entry.or_insert_with(|| (kind.unbind(), Vec::new()));
+                objects.push(object.clone().unbind());
+            }
+            if let Some(container) = Container::of(&object) {
+                let length = container.len(object.py());
+                if let Some(left) = room.checked_sub(length) {
+                    room = left;
+                    pending.extend(self.add_items(object.py(), container));
+                } else {
+                    self.lengths.push((container, length));
+                    self.is_partial = true;
                 }
-                Container::Dict(dict.clone().unbind())
-            } else if let Ok(list) = object.cast::<PyList>() {
-                for item in list.iter() {
-                    if may_change(&item) {
-                        pending.push(item.clone());
-                    }
-                    record.items.push(item.unbind());
-                }
-                Container::List(list.clone().unbind())
-            } else if let Ok(set) = object.cast::<PySet>() {
-                record.items.extend(set.iter().map(Bound::unbind));
-                Container::Set(set.clone().unbind())
-            } else {
-                if let Ok(tuple) = object.cast::<PyTuple>() {
-                    pending.extend(tuple.iter().filter(may_change));
-                }
-                continue;
-            };
-            record.containers.push((container, start..record.items.len()));
+            } else if let Ok(tuple) = object.cast::<PyTuple>() {
+                self.is_partial |= tuple.len() > room;
+                pending.extend(tuple.iter().take(room).filter(may_change));
+                room = room.saturating_sub(tuple.len());
+            }
         }
-        Ok(record)
+    }
+
+    /// Records one container, and gives those of its values that may change.
+    fn add_items<'py>(&mut self, py: Python<'py>, container: Container) -> Vec<Bound<'py, PyAny>> {
+        let start = self.items.len();
+        match &container {
+            Container::Dict(dict) => {
+                let pairs = dict.bind(py).iter();
+                self.items
+                    .extend(pairs.flat_map(|(key, value)| [key.unbind(), value.unbind()]));
+            }
+            Container::List(list) => self.items.extend(list.bind(py).iter().map(Bound::unbind)),
+            Container::Set(set) => self.items.extend(set.bind(py).iter().map(Bound::unbind)),
+        }
+        self.containers.push((container, start..self.items.len()));
+        let added = self.items[start..].iter().map(|item| item.bind(py));
+        added.filter(|item| may_change(item)).cloned().collect()
     }
 
     fn unchanged(&self, py: Python<'_>) -> bool {
-        self.containers.iter().all(|(container, range)| {
-            let items = &self.items[range.clone()];
-            match container {
-                Container::Dict(dict) => dict_holds(dict.bind(py), items),
-                Container::List(list) => list_holds(list.bind(py), items),
-                Container::Set(set) => set
-                    .bind(py)
-                    .iter()
-                    .map(|item| item.as_ptr().addr())
-                    .eq(items.iter().map(address)),
-            }
-        })
+        let holds =
+            |(container, range): &(Container, Range<usize>)| container.holds(py, &self.items[range.clone()]);
+        self.containers.iter().all(holds)
+            && self
+                .lengths
+                .iter()
+                .all(|(container, length)| container.len(py) == *length)
     }
 }
 
@@ -111,7 +156,38 @@ impl Snapshot {
     #[new]
     #[pyo3(signature = (root, opaque = None))]
     fn new(root: &Bound<'_, PyAny>, opaque: Option<&Bound<'_, PyFrozenSet>>) -> PyResult<Self> {
-        Record::take(root, opaque).map(Self)
+        let (Some(opaque), Ok(dict)) = (opaque, root.cast::<PyDict>()) else {
+            return Ok(Self(Record::of(root, usize::MAX)));
+        };
+        let mut pending = VecDeque::new();
+        for (key, value) in dict.iter().filter(|(_, value)| may_change(value)) {
+            if !opaque.contains(key)? {
+                pending.push_back(value);
+            }
+        }
+        let mut record = Record::default();
+        record.add_items(root.py(), Container::Dict(dict.clone().unbind()));
+        record.add(
+            pending,
+            usize::MAX,
+            &mut FxHashSet::from_iter([root.as_ptr().addr()]),
+        );
+        Ok(Self(record))
+    }
+
+    #[staticmethod]
+    fn of_variables(mappings: Vec<Bound<'_, PyAny>>, whole: bool) -> Self {
+        let room = if whole { usize::MAX } else { ITEMS_PER_VARIABLE };
+        let mut record = Record::default();
+        let mut seen: FxHashSet<usize> = mappings.iter().map(|each| each.as_ptr().addr()).collect();
+        for mapping in &mappings {
+            if let Some(container) = Container::of(mapping) {
+                for value in record.add_items(mapping.py(), container) {
+                    record.add(VecDeque::from([value]), room, &mut seen);
+                }
+            }
+        }
+        Self(record)
     }
 
     fn unchanged(&self, py: Python<'_>) -> bool {
@@ -123,8 +199,8 @@ impl Snapshot {
 #[pyclass(module = "ansible_myelin._native")]
 #[derive(Default)]
 pub struct SnapshotCache {
-    /// The value is held, so that its address stays its own.
-    records: FxHashMap<usize, (Py<PyAny>, Arc<Record>)>,
+    /// By address and by whether all was asked for. The value is held, so that its address stays its own.
+    records: FxHashMap<(usize, bool), (Py<PyAny>, Arc<Record>)>,
     size: usize,
 }
 
@@ -136,58 +212,97 @@ impl SnapshotCache {
     }
 }
 
+impl SnapshotCache {
+    /// In items, with an allowance for each record. This bounds what dead values the cache keeps alive.
+    const LIMIT: usize = 1_000_000;
+    const RECORD_COST: usize = 100;
+
+    fn record_of(&mut self, value: &Bound<'_, PyAny>, whole: bool) -> Arc<Record> {
+        let entry = self.records.entry((value.as_ptr().addr(), whole));
+        let (_, record) = entry.or_insert_with(|| {
+            let record = Record::of(value, if whole { usize::MAX } else { ITEMS_PER_VARIABLE });
+            let unrecorded: usize = record.lengths.iter().map(|(_, length)| length).sum();
+            self.size += Self::RECORD_COST + record.items.len() + unrecorded.min(Self::LIMIT / 100);
+            (value.clone().unbind(), Arc::new(record))
+        });
+        Arc::clone(record)
+    }
+}
+
 /// The shared values that one job was given.
 #[pyclass(module = "ansible_myelin._native")]
-#[derive(Default)]
 pub struct Watch {
-    records: FxHashMap<usize, Arc<Record>>,
+    cache: Py<SnapshotCache>,
+    listed: Py<PySet>,
+    is_deep: bool,
+    records: FxHashMap<(usize, bool), (Py<PyAny>, Arc<Record>)>,
 }
 
 #[pymethods]
 impl Watch {
     #[new]
-    fn new() -> Self {
-        Self::default()
+    fn new(cache: Py<SnapshotCache>, listed: Py<PySet>) -> Self {
+        Self {
+            cache,
+            listed,
+            is_deep: false,
+            records: FxHashMap::default(),
+        }
     }
 
     fn add_values(
         &mut self,
         values: &Bound<'_, PyDict>,
         skip: &Bound<'_, PyFrozenSet>,
-        cache: &Bound<'_, SnapshotCache>,
-    ) -> PyResult<()> {
-        // In items, with an allowance for each record. This bounds what dead values the cache keeps alive.
-        const CACHE_LIMIT: usize = 1_000_000;
-        const RECORD_COST: usize = 100;
-        let mut cache = cache.try_borrow_mut()?;
-        let evicted = (cache.size > CACHE_LIMIT).then(|| std::mem::take(&mut *cache));
+    ) -> PyResult<Vec<Py<PyAny>>> {
+        let mut shared = Vec::new();
         for (key, value) in values.iter().filter(|(_, value)| may_change(value)) {
-            if skip.contains(key)? {
+            if !skip.contains(key)? {
+                shared.push(value);
+            }
+        }
+        self.add(values.py(), shared)
+    }
+
+    fn deepen(&mut self, py: Python<'_>) -> PyResult<Vec<Py<PyAny>>> {
+        if std::mem::replace(&mut self.is_deep, true) {
+            return Ok(Vec::new());
+        }
+        let partial = self.records.values().filter(|(_, record)| record.is_partial);
+        self.add(py, partial.map(|(value, _)| value.bind(py).clone()).collect())
+    }
+
+    fn unchanged(&self, py: Python<'_>) -> bool {
+        self.records.values().all(|(_, record)| record.unchanged(py))
+    }
+
+    fn covers(&self, object: &Bound<'_, PyAny>) -> bool {
+        let mut containers = self.records.values().flat_map(|(_, record)| &record.containers);
+        containers.any(|(container, _)| container.address() == object.as_ptr().addr())
+    }
+}
+
+impl Watch {
+    fn add(&mut self, py: Python<'_>, values: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<Py<PyAny>>> {
+        let mut cache = self.cache.bind(py).try_borrow_mut()?;
+        let evicted = (cache.size > SnapshotCache::LIMIT).then(|| std::mem::take(&mut *cache));
+        let mut unlisted = Vec::new();
+        for value in values {
+            let key = (value.as_ptr().addr(), self.is_deep);
+            if self.records.contains_key(&key) {
                 continue;
             }
-            let id = value.as_ptr().addr();
-            let record = if let Some((_, record)) = cache.records.get(&id) {
-                Arc::clone(record)
-            } else {
-                let record = Arc::new(Record::take(&value, None)?);
-                cache.size += RECORD_COST + record.items.len();
-                cache.records.insert(id, (value.unbind(), Arc::clone(&record)));
-                record
-            };
-            self.records.entry(id).or_insert(record);
+            let record = cache.record_of(&value, self.is_deep);
+            for (kind, objects) in record.others.values() {
+                if !self.listed.bind(py).contains(kind)? {
+                    unlisted.extend(objects.iter().map(|object| object.clone_ref(py)));
+                }
+            }
+            self.records.insert(key, (value.unbind(), record));
         }
         // Freeing values can run Python code, and so let in another thread that wants the cache.
         drop(cache);
         drop(evicted);
-        Ok(())
-    }
-
-    fn unchanged(&self, py: Python<'_>) -> bool {
-        self.records.values().all(|record| record.unchanged(py))
-    }
-
-    fn covers(&self, object: &Bound<'_, PyAny>) -> bool {
-        let mut containers = self.records.values().flat_map(|record| &record.containers);
-        containers.any(|(container, _)| container.address() == object.as_ptr().addr())
+        Ok(unlisted)
     }
 }

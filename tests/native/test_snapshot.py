@@ -17,6 +17,10 @@ class Tagged(list):
     pass
 
 
+def new_watch():
+    return Watch(SnapshotCache(), {tuple, set})
+
+
 def nested():
     value = {"list": [1, 2], "tuple": ({},), "set": {1}, "dict": {"key": "text"}, "subclass": Tagged()}
     value["dict"]["cycle"] = value["dict"]
@@ -26,8 +30,8 @@ def nested():
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_a_change_in_place_is_noticed(change):
     value = nested()
-    snapshot, watch = Snapshot(value), Watch()
-    watch.add_values(value, frozenset(), SnapshotCache())
+    snapshot, watch = Snapshot(value), new_watch()
+    watch.add_values(value, frozenset())
     assert snapshot.unchanged() and watch.unchanged()
     change(value)
     assert not snapshot.unchanged()
@@ -44,6 +48,23 @@ def test_an_opaque_value_counts_by_identity():
 
 
 def test_a_watch_knows_which_containers_are_shared():
-    value, watch = nested(), Watch()
-    watch.add_values(value, frozenset({"set"}), SnapshotCache())
+    value, watch = nested(), new_watch()
+    watch.add_values(value, frozenset({"set"}))
     assert [watch.covers(each) for each in (value["tuple"][0], value["set"], [])] == [True, False, False]
+
+
+def test_a_large_value_counts_by_its_length_until_all_is_asked_for():
+    variables, watch = {"table": [[number] for number in range(1000)]}, new_watch()
+    watch.add_values(variables, frozenset())
+    part, whole = (Snapshot.of_variables([variables], whole) for whole in (False, True))
+    assert not watch.covers(variables["table"][-1])
+    watch.deepen()
+    variables["table"][-1].clear()
+    assert (part.unchanged(), whole.unchanged(), watch.unchanged()) == (True, False, False)
+    variables["table"].pop()
+    assert not part.unchanged()
+
+
+def test_a_watch_gives_the_objects_that_it_cannot_see_into():
+    value = nested() | {"deep": [{"buffer": bytearray()}]}
+    assert new_watch().add_values(value, frozenset()) == [value["subclass"], bytearray()]

@@ -9,7 +9,8 @@ from ansible.plugins import strategy as strategies
 from ansible.plugins.loader import PluginLoader
 from ansible.vars.manager import VariableManager
 
-from ansible_myelin._ansible import features, host_state, recipes, runner, station, vetting
+from ansible_myelin._ansible import features, host_state, recipes, shared_values, station, vetting
+from ansible_myelin._ansible.plugin_lists import Standing
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.reasons import Reason
@@ -34,13 +35,13 @@ def _note_host(store: str, host_name: str, names: Any) -> None:
         scope.taint(Reason.SHARED_VALUE_CHANGED)
 
 
-def _note_plugin(kind: str, standing: vetting.Standing) -> None:
-    if standing is vetting.Standing.UNVETTED and vetting.is_used_by_templates(kind):
+def _note_plugin(kind: str, standing: Standing) -> None:
+    if standing is Standing.UNVETTED and vetting.is_used_by_templates(kind):
         # It may keep state, which a stock job would inherit.
         _start_afresh(Reason.UNVETTED_PLUGIN)
     elif kind == "action" and recipes.recent:
         # The strategy looks up each job's action just before it queues the job.
-        if standing is vetting.Standing.UNVETTED:
+        if standing is Standing.UNVETTED:
             recipes.recent[-1].spoiled = Reason.UNVETTED_PLUGIN
         recipes.recent[-1].needs_process = True
 
@@ -105,8 +106,10 @@ def _notice_templates_that_mutate() -> None:
             scope = scopes.current()
             if scope is None:
                 _start_afresh(Reason.SHARED_VALUE_CHANGED)
-            elif scope.lane is Lane.THREAD and runner.is_shared(scope, target):
-                scope.hand_back(Lane.FORK, Reason.SHARED_VALUE_CHANGED)
+            elif watch := shared_values.current():
+                watch.deepen()
+                if scope.lane is Lane.THREAD and watch.covers(target):
+                    scope.hand_back(Lane.FORK, Reason.SHARED_VALUE_CHANGED)
         return call(context, function, *args, **kwargs)
 
     jinja2.runtime.Context.call = checked_call  # type: ignore[method-assign]

@@ -30,6 +30,9 @@ HAS_INVENTORY_RPC = hasattr(StrategyBase, "_process_rpc_queue")
 # Module payloads are built under semaphores that the controller makes.
 HAS_WRITE_LOCKS = not HAS_DATA_TAGS
 
+# Display's methods that every warning and deprecation ends in, unless it goes into a job's result.
+WARNING_METHODS = ("_warning", "_deprecated") if HAS_DATA_TAGS else ("warning",)
+
 # What `compile_mode` reads.
 TEMPLATE_SEAMS = tuple(
     f"ansible._internal._templating._jinja_bits:{name}"
@@ -66,6 +69,23 @@ def register_secrets(secrets: list[str]) -> None:
     _secrets._secret_masker.register_secret_texts(secrets)
 
 
+def envelope_of(secrets: frozenset[str]) -> Any:
+    """A message that holds nothing else."""
+    from ansible.executor.task_queue_manager import _Envelope
+
+    return _Envelope(secrets=secrets, message=None)
+
+
+def mask(text: str) -> str:
+    masker = getattr(_secrets, "_secret_masker", None)
+    return str(masker.mask_string(text)) if masker else text
+
+
+def warning_context() -> Any:
+    """The class that collects a job's warnings for its result, if the release has one."""
+    return getattr(_module("ansible._internal._display_utils"), "DeferredWarningContext", None)
+
+
 def template(value: Any, loader: Any, variables: dict[str, Any]) -> Any:
     from ansible.template import Templar
 
@@ -77,7 +97,7 @@ def run_samples(loader: Any) -> None:
     if HAS_UNIFIED_RESULTS:
         _tasks.UnifiedTaskResult.from_module_result_dict({}).as_result_dict()
         _tasks.UnifiedTaskResult.from_action_result_dict({}).as_result_dict(for_round_trip=True)
-    text = "{{ sample | default(1) | int }} {{ sample is string }}"
+    text = "{{ sample }} {% if sample > 0 %}{{ 'text' }}{% endif %}"
     if HAS_DATA_TAGS:
         from ansible.template import trust_as_template
 
@@ -105,6 +125,16 @@ def read_facts(cache: Any, host_name: str) -> dict[str, Any] | None:
     except KeyError:
         return None
     return facts
+
+
+def has_read_facts(cache: Any, host_name: str) -> bool:
+    """Whether the cache has the host's facts in memory, so that asking for them reads no file and no server."""
+    key = cache._get_key(host_name) if hasattr(cache, "__wrapped__") else host_name
+    return key in getattr(cache_plugin(cache), "_cache", ())
+
+
+def is_in_memory(cache: Any) -> bool:
+    return str(cache_plugin(cache).ansible_name) == "ansible.builtin.memory"
 
 
 def cache_plugin(cache: Any) -> Any:

@@ -30,6 +30,12 @@ class Overlay:
         self._shared = dict.fromkeys(inherited) if isinstance(inherited, set) else inherited
         self._unread: dict[str, Place] = {}
         self._unpacker = unpacker
+        self._kind = type(inherited)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A vault value leads to its password's loader, and so brings the cache into copies and results."""
+        keys = {**self._shared, **self._unread, **self._own()}
+        return (set, (list(keys),)) if self._kind is set else (dict, (), None, None, ((key, self[key]) for key in keys))
 
     def note(self, key: str, place: Place | None) -> None:
         if place is None:

@@ -1,4 +1,4 @@
-"""Guessing, before a job runs on a thread, whether it will reach a plugin that is not safe there.
+"""Telling, before a job runs on a thread, whether it could reach a plugin that is not safe there.
 
 A job that meets such a plugin before it has done anything is simply moved. This covers the templates that are
 rendered later: the conditions on a result, and everything from a loop's second item on. It errs towards a process.
@@ -10,58 +10,98 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ansible.errors import AnsibleFileNotFound
 from ansible.plugins import loader as loaders
 
-from ansible_myelin._ansible import vetting
+from ansible_myelin._ansible import plugin_lists, vetting
+from ansible_myelin._ansible.plugin_lists import Standing
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
-# A name in a collection: as a filter, as a test, or in quotes for `lookup`, `map` and their like.
-_QUALIFIED = re.compile(r"""(?:\|\s*|\bis\s+(?:not\s+)?|[(,]\s*['"])([a-z_]\w*\.[a-z_]\w*\.[\w.]+)""")
+# The name of a filter or a test: after its operator, or in quotes for `map` and its like.
+_APPLIED = re.compile(r"""(?:\|\s*|\bis\s+(?:not\s+)?|\bfilter\s+)([A-Za-z_][\w.]*)""")
+_QUOTED = re.compile(r"""[(,]\s*['"]([A-Za-z_][\w.]*)['"]""")
+_QUALIFIED = re.compile(r"[a-z_]\w*\.[a-z_]\w*\.[\w.]+")
+# A lookup's name and its first term, as far as those are written out.
+_LOOKUP = re.compile(r"""\b(?:lookup|query|q)\s*\(\s*(?:['"]([\w.]+)['"]\s*(?:,\s*['"]([^'"{]+)['"]\s*(?=[,)]))?)?""")
+_INCLUSION = re.compile(r"\{%[-+]?\s*(?:include|import|from|extends)\b")
 _AFTER_THE_RUN = ("_changed_when", "_failed_when", "_until", "_register", "_environment")
 _FOR_EACH_ITEM = ("_args", "_vars", "_delegate_to", "_module_defaults")
 
 
 @functools.cache
-def _local_plugins() -> frozenset[str]:
-    names = {
-        vetting.name_of(plugin).rpartition(".")[2]
-        for loader in (loaders.filter_loader, loaders.test_loader)
-        for plugin in loader.all()
-        if vetting.standing_of(plugin) is not vetting.Standing.THREAD_SAFE
-    }
-    for path in loaders.lookup_loader.all(path_only=True):
-        name = os.path.basename(path).removesuffix(".py")
-        if vetting.standing(name, path) is not vetting.Standing.THREAD_SAFE:
-            names.add(name)
-    return frozenset(names)
+def _unsafe_filters_and_tests() -> frozenset[str]:
+    plugins = (plugin for loader in (loaders.filter_loader, loaders.test_loader) for plugin in loader.all())
+    unsafe = (plugin for plugin in plugins if vetting.standing_of(plugin) is not Standing.THREAD_SAFE)
+    return frozenset(vetting.name_of(plugin).rpartition(".")[2] for plugin in unsafe)
+
+
+@functools.cache
+def _safe_lookups() -> frozenset[str]:
+    paths = {os.path.basename(path).removesuffix(".py"): path for path in loaders.lookup_loader.all(path_only=True)}
+    return frozenset(name for name, path in paths.items() if vetting.standing(name, path) is Standing.THREAD_SAFE)
+
+
+def _short(name: str) -> str:
+    return name.removeprefix("ansible.builtin.").removeprefix("ansible.legacy.")
+
+
+def _is_safe_filter(name: str) -> bool:
+    if _QUALIFIED.fullmatch(_short(name)):
+        return plugin_lists.SHIPPED.get(name) is Standing.THREAD_SAFE
+    return _short(name) not in _unsafe_filters_and_tests()
 
 
 @functools.lru_cache(maxsize=4096)
-def _words_in(text: str) -> frozenset[str] | None:
-    """None if the text may name a plugin that is not safe on a thread."""
-    for name in _QUALIFIED.findall(text):
-        if not name.startswith("ansible.builtin.") and vetting.SHIPPED.get(name) is not vetting.Standing.THREAD_SAFE:
+def _read(text: str) -> tuple[frozenset[str], tuple[str, ...]] | None:
+    """The words in a template, and the files that it renders. None if it may reach a plugin that is not safe."""
+    applied = _APPLIED.findall(text)
+    if _INCLUSION.search(text) or (applied and not all(map(_is_safe_filter, applied + _QUOTED.findall(text)))):
+        return None
+    files: list[str] = []
+    for name, term in _LOOKUP.findall(text):
+        if _short(name) not in _safe_lookups() or (_short(name) == "template" and not term):
             return None
-    words = frozenset(_WORD.findall(text))
-    return None if words & _local_plugins() else words
+        files += [term] if _short(name) == "template" else ()
+    return frozenset(_WORD.findall(text)), tuple(files)
+
+
+def _text_of(name: Any, task: Any) -> str | None:
+    if not isinstance(name, str) or "{" in name:
+        return None
+    try:
+        path = task._loader.path_dwim_relative_stack(task.get_search_path(), "templates", name)
+        with open(path, encoding="utf-8") as file:
+            text = file.read()
+    except (AnsibleFileNotFound, OSError, UnicodeError):
+        return None
+    return None if text.startswith("$ANSIBLE_VAULT") else text
 
 
 def may_need_a_process(task: Any, variables: dict[str, Any]) -> bool:
     state = vars(task)
     # Each value, and whether a string in it is an expression even without braces.
     pending: list[tuple[Any, bool]] = [(state.get(name), True) for name in _AFTER_THE_RUN]
+    files: list[Any] = []
     if task.loop is not None:
         pending += [(state.get(name), False) for name in _FOR_EACH_ITEM]
         pending += [(task.when, True), (vars(task.loop_control), True)]
+        if _short(str(task.action)) == "template":
+            files.append(task.args.get("src"))
     followed = {"vars", "hostvars", "groups", "ansible_facts"}
-    while pending:
-        value, is_bare = pending.pop()
+    rendered: set[str] = set()
+    while pending or files:
+        value, is_bare = pending.pop() if pending else (_text_of(files.pop(), task), None)
+        if is_bare is None and value is None:
+            return True
         if isinstance(value, str):
             if is_bare or "{" in value:
-                if (words := _words_in(value)) is None:
+                if (found := _read(value)) is None:
                     return True
+                words, names = found
                 pending += [(variables[word], False) for word in words - followed if word in variables]
+                files += set(names) - rendered
                 followed |= words
+                rendered.update(names)
         elif isinstance(value, dict | list):
-            pending += [(item, is_bare) for item in (value.values() if isinstance(value, Mapping) else value)]
+            pending += [(item, bool(is_bare)) for item in (value.values() if isinstance(value, Mapping) else value)]
     return False

@@ -4,9 +4,10 @@ import pickle
 from collections.abc import Iterable
 from typing import Any
 
-from ansible_myelin._ansible import deferred, execution, lanes, recipes, support
+from ansible_myelin._ansible import deferred, execution, features, lanes, recipes, support
 from ansible_myelin._ansible.runner import JobRunner
 from ansible_myelin._ansible.session import Session
+from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool.jobs import Job, Lane, Verdict
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.port import Port
@@ -32,7 +33,7 @@ class JobHandle(Job):
 
     @property
     def host_name(self) -> str:
-        return str(self._host.name)
+        return features.mask(str(self._host.name))
 
     @property
     def task_name(self) -> str:
@@ -41,7 +42,7 @@ class JobHandle(Job):
         written = source.get("name") if isinstance(source, dict) else None
         # A name that is a vault value is no `str`, and making it one would decrypt it.
         name = str(written if isinstance(written, str) and written else self._task.action)
-        return f"{self._task._role.get_name()} : {name}" if self._task._role else name
+        return features.mask(f"{self._task._role.get_name()} : {name}" if self._task._role else name)
 
     # What the strategy calls.
 
@@ -93,12 +94,15 @@ class JobHandle(Job):
         self.arguments["task_vars"] = deferred.real(self.arguments["task_vars"])
 
     def run_forked(self, port: Port) -> None:
+        events.after_forking()
         execution.run_as_stock(self.arguments, port)
 
     def finish(self, verdict: Verdict) -> Iterable[str]:
         """Note the job's end, and name the plugins that kept it out of the persistent lane."""
         self.is_running = False
         lanes.learn(self.arguments, verdict)
+        may_have_written = verdict.waited or self.lane in (Lane.FORK, Lane.RETIRE)
+        self._session.station.publisher.note_job_ended(verdict, self.started, may_have_written=may_have_written)
         for key, lesson in verdict.lessons:
             self._session.station.publisher.share_lesson(key, lesson)
         self.recipe = None

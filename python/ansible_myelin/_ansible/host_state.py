@@ -1,6 +1,8 @@
 """A worker's view of each host's facts and variables: what it inherited, plus the deltas that its job may see."""
 
 import bisect
+import collections
+import copy
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
@@ -74,12 +76,18 @@ class VariablesView(_View, MutableMapping[str, _Values]):
         merged = dict(values or self._inherited(host_name) or {})
         last = {name: place for names, place in deltas for name in names}
         loaded = {place: self._unpacker.load(place) for place in set(last.values())}
-        merged.update({name: loaded[place][name] for name, place in last.items()})
+        # The names as they were stored, with the tags that say where each was written.
+        keys = {place: {name: name for name in values} for place, values in loaded.items()}
+        merged.update({keys[place][name]: loaded[place][name] for name, place in last.items()})
         return merged
 
     def get(self, key: str, default: Any = None) -> Any:
         values = self._current(key)
         return default if values is None else values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Some releases pickle and copy the variable manager along with `hostvars`."""
+        return collections.defaultdict, (dict,), None, None, ((name, self.get(name)) for name in self)
 
     # Only a plugin that reaches into the manager gets to what follows, and its worker retires.
 
@@ -139,6 +147,14 @@ class FactsView(_View):
         (self._store.set if features.HAS_DATA_TAGS else self._store.__setitem__)(key, value)
 
     __setitem__ = set
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As the cache that it covers, with the deltas in that one's memory."""
+        store = copy.copy(self._store)
+        plugin = store._plugin = copy.copy(store._plugin)
+        plugin._cache = plugin._cache | {name: self._current(name) for name in self._histories}
+        plugin._cache = {name: facts for name, facts in plugin._cache.items() if facts is not None}
+        return object.__new__, (type(store),), vars(store)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._store, name)

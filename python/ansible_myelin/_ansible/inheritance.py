@@ -1,14 +1,12 @@
 """What a generation of workers got by fork and has no delta for. If it changes, they are stale."""
 
-import os
 from typing import Any
 
 from ansible import constants, context
-from ansible.plugins import loader as loaders
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.utils.display import Display
 
-from ansible_myelin import _native
+from ansible_myelin._ansible import disk, other_patches, snapshots
 from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.residue import Surroundings
@@ -20,47 +18,19 @@ class _Variables:
     def __init__(self, owner: Any) -> None:
         self._owner = owner
         self._values = owner.vars
-        self._snapshot = _native.Snapshot(owner.vars)
+        self._snapshot = snapshots.of_variables(owner.vars)
 
     def unchanged(self) -> bool:
         return self._owner.vars is self._values and self._snapshot.unchanged()
-
-
-def _plugin_files() -> list[object]:
-    """Enough to tell that a plugin or a collection has come, gone or changed."""
-    folders = [
-        folder
-        for _, loader in loaders.get_all_plugin_loaders()
-        for folder in (*loader._extra_dirs, *(loader.config or ()))
-    ]
-    state: list[object] = [_modified(folder) for folder in folders]
-    # Asking for any filter imports them all, so a worker may hold the text of these without having run them.
-    for loader in (loaders.filter_loader, loaders.test_loader):
-        state += [_listing(folder) for folder in (*loader._extra_dirs, *(loader.config or ()))]
-    state += [_listing(os.path.join(root, "ansible_collections")) for root in AnsibleCollectionConfig.collection_paths]
-    return state
-
-
-def _modified(path: str) -> int | None:
-    try:
-        return os.stat(path).st_mtime_ns
-    except OSError:
-        return None
-
-
-def _listing(folder: str) -> list[tuple[str, int | None]]:
-    try:
-        return [(name, _modified(os.path.join(folder, name))) for name in os.listdir(folder) if name != "__pycache__"]
-    except OSError:
-        return []
 
 
 class Inheritance:
     def __init__(self, manager: Any, inventory: Any, loader: Any) -> None:
         self._manager, self._inventory, self._loader = manager, inventory, loader
         self._surroundings = Surroundings()
-        self._settings = _native.Snapshot((vars(constants), manager._extra_vars, manager._options_vars))
-        self._plugin_files = _plugin_files()
+        self._settings = snapshots.of_variables(vars(constants), manager._extra_vars, manager._options_vars)
+        self.files = disk.Stamps(disk.search_paths())
+        self._code = other_patches.Code() if snapshots.is_thorough else None
         self._hosts = {name: _Variables(host) for name, host in inventory.hosts.items()}
         self._groups = {name: _Variables(group) for name, group in inventory.groups.items()}
         self._marks = self._take_marks()
@@ -89,10 +59,15 @@ class Inheritance:
         if len(self._groups) != len(self._inventory.groups):
             self._groups = {name: _Variables(group) for name, group in self._inventory.groups.items()} | self._groups
 
+    def changed_on_disk(self) -> Reason | None:
+        if self.files.unchanged():
+            return None
+        events.plugins_changed()
+        return Reason.CODE_CHANGED
+
     def changed_anywhere(self) -> Reason | None:
-        if self._plugin_files != _plugin_files():
-            events.plugins_changed()
-            return Reason.CODE_CHANGED
+        if self._code and not self._code.unchanged():
+            return Reason.WRAPPED_WORKER
         if not all(map(_Variables.unchanged, (*self._hosts.values(), *self._groups.values()))):
             return Reason.INVENTORY_CHANGED
         return None

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from ansible.executor.process.worker import WorkerProcess
-
-from ansible_myelin._ansible import features
+from ansible_myelin._ansible import features, other_patches
 from ansible_myelin._ansible.recipes import Recipe
 from ansible_myelin._pool.jobs import Lane, Verdict
 from ansible_myelin._pool.reasons import Reason
@@ -28,7 +26,6 @@ _COMPUTING = frozenset(
 _EDITING_INVENTORY = frozenset({"add_host", "group_by"})
 # A prompt is answered to a process. An inventory edit cannot be applied under other running jobs.
 _NEEDING_A_PROCESS = _EDITING_INVENTORY | {"pause"}
-_KNOWN_WRAPPERS = ("ansible.executor.process.worker", "ansible_mitogen.strategy")
 
 # Connection names that turned out to be unvetted plugins. Every later task would load them again.
 _unvetted_connections: set[str] = set()
@@ -45,7 +42,7 @@ def why_forked(arguments: dict[str, Any], recipe: Recipe) -> Reason | None:
     if recipe.task is not arguments["task"] or recipe.host is not arguments["host"]:
         return Reason.VARIABLES_TOUCHED
     # A reused worker does not go through `run`, so it would miss what a stranger has put there.
-    if WorkerProcess.run.__module__ not in _KNOWN_WRAPPERS:
+    if other_patches.patched_methods():
         return Reason.WRAPPED_WORKER
     if _unvetted_connections and _connection(arguments) in _unvetted_connections:
         return Reason.UNVETTED_PLUGIN

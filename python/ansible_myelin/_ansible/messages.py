@@ -6,6 +6,7 @@ from multiprocessing.queues import SimpleQueue
 from multiprocessing.reduction import ForkingPickler
 from typing import TYPE_CHECKING, Any
 
+from ansible.errors import AnsibleError
 from ansible.executor.task_queue_manager import FinalQueue
 from ansible.module_utils.parsing.convert_bool import boolean
 
@@ -16,13 +17,17 @@ if TYPE_CHECKING:
     from ansible_myelin._ansible.handle import JobHandle
 
 
+def dumps(message: Any) -> bytes:
+    return bytes(ForkingPickler.dumps(message, 5))
+
+
 class _Transport(SimpleQueue):  # type: ignore[type-arg]
     """Comes after FinalQueue in the method order, where the pipe used to be."""
 
     payload = b""
 
     def put(self, obj: Any) -> None:
-        self.send(bytes(ForkingPickler.dumps(obj, 5)))
+        self.send(dumps(obj))
 
     def get(self) -> Any:
         return pickle.loads(self.payload)
@@ -56,6 +61,7 @@ def read(handle: "JobHandle | None", payload: bytes | None, verdict: Verdict | N
         try:
             message = _Codec(payload).get()
         except Exception as error:
+            # Unpickling runs the code of whatever class a plugin put in the result.
             if handle:
                 handle.unreadable = f"{type(error).__name__}: {error}"
     if handle is None or verdict is None:
@@ -78,7 +84,7 @@ def _failure(handle: "JobHandle", text: str) -> Any:
         try:
             value = features.template(getattr(task, keyword), given["loader"], given["task_vars"])
             setattr(task, keyword, boolean(value, strict=False))
-        except Exception:
+        except AnsibleError:
             setattr(task, keyword, False)
     codec = _Codec()
     features.send_failure(codec, given["host"], task, given["task_vars"], text)

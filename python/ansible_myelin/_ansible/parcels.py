@@ -7,13 +7,16 @@ import copy
 import io
 import pickle
 import threading
+from types import FunctionType
 from typing import Any
 
+from ansible.errors import AnsibleError
 from ansible.inventory.host import Host
 from ansible.playbook.base import FieldAttributeBase
 from ansible.playbook.task import Task
 
 from ansible_myelin import _native
+from ansible_myelin._ansible import shared_values, snapshots
 from ansible_myelin._pool.journal import Journal, Place
 
 OBJECT = "object"
@@ -25,22 +28,39 @@ _LEFT_OUT: dict[str, type] = {
     **dict.fromkeys(("role_cache", "_had_task_run", "_completed"), dict),
     **dict.fromkeys(("_compiled_handler_blocks", "_hash"), type(None)),
 }
-_OPAQUE = frozenset(_LEFT_OUT)
-_OPAQUE_WITH_SOURCE = _OPAQUE | {"_ds"}
 # Often large, and seldom changed along with their owner.
 _SEPARATE = ("_vars", "_default_vars", "_role_vars")
+_OPAQUE = frozenset({*_LEFT_OUT, *_SEPARATE})
+_OPAQUE_WITH_SOURCE = _OPAQUE | {"_ds"}
+# Beside Ansible's own, the modules whose objects come out of a pickle as they went in, and which every worker has.
+_PICKLED_FAITHFULLY = frozenset(
+    {"builtins", "collections", "copyreg", "datetime", "decimal", "ipaddress", "markupsafe", "pathlib", "uuid"}
+)
 
 
 class UnpicklableError(Exception):
     """A fork needs no pickle."""
 
 
+def host_named(inventory: Any, name: str) -> Any:
+    """As `get_host`, which would make the implicit localhost."""
+    data = inventory._inventory
+    return data.hosts.get(name) or (data.localhost if data.localhost and data.localhost.name == name else None)
+
+
+def _is_ours_or_ansibles(kind: Any) -> bool:
+    return shared_values.is_ansibles(kind) or kind.__module__ == __name__
+
+
 class _Parcel:
     def __init__(self, number: int, original: Any) -> None:
         self.number = number
         self.original = original
-        self.snapshot: _native.Snapshot | None = None
+        self.snapshots: tuple[_native.Snapshot, _native.Snapshot] | None = None
         self.refers_to: list[_Parcel] = []
+
+    def is_current(self) -> bool:
+        return self.snapshots is not None and self.snapshots[0].unchanged() and self.snapshots[1].unchanged()
 
 
 class _Stored:
@@ -64,6 +84,7 @@ class Packer:
         self._inventory = inventory
         self._parcels: dict[int, _Parcel] = {}
         self._values: dict[int, tuple[Any, _native.Snapshot, Place]] = {}
+        self.text_types: set[type] = set()
         self._reachable: dict[tuple[int, ...], list[_Parcel]] = {}
 
     def dumps(self, value: Any) -> bytes:
@@ -76,7 +97,11 @@ class Packer:
         """Store a value, unless it is stored already and is still the same."""
         known = self._values.get(id(value))
         if known is None or not known[1].unchanged():
-            known = self._values[id(value)] = value, _native.Snapshot(value), self._journal.store(self.dumps(value))
+            known = self._values[id(value)] = (
+                value,
+                snapshots.of_variables(value),
+                self._journal.store(self.dumps(value)),
+            )
         return known[2]
 
     def numbers_of(self, *objects: Any) -> tuple[int, ...]:
@@ -84,7 +109,7 @@ class Packer:
         roots = [self._parcel_for(thing) for thing in objects]
         numbers = tuple(parcel.number for parcel in roots)
         reachable = self._reachable.get(numbers)
-        if reachable is None or not all(parcel.snapshot and parcel.snapshot.unchanged() for parcel in reachable):
+        if reachable is None or not all(map(_Parcel.is_current, reachable)):
             reachable = self._publish(roots)
             self._reachable[numbers] = reachable
         return numbers
@@ -100,7 +125,7 @@ class Packer:
         reachable = list(dict.fromkeys(roots))
         seen = set(reachable)
         for parcel in reachable:
-            if parcel.snapshot is None or not parcel.snapshot.unchanged():
+            if not parcel.is_current():
                 self._send(parcel)
             for other in parcel.refers_to:
                 if other not in seen:
@@ -121,11 +146,14 @@ class Packer:
                 if isinstance(state.get(name), dict) and state[name]:
                     state[name] = _Stored(self.place_of(state[name]))
         payload, refers_to = self._pickle(state)
-        if parcel.snapshot is not None and refers_to != parcel.refers_to:
+        if parcel.snapshots is not None and refers_to != parcel.refers_to:
             self._reachable.clear()
         self._journal.entries.append((OBJECT, parcel.number, type(parcel.original), self._journal.store(payload)))
         parcel.refers_to = refers_to
-        parcel.snapshot = _native.Snapshot(live, _OPAQUE if is_task else _OPAQUE_WITH_SOURCE)
+        parcel.snapshots = (
+            _native.Snapshot(live, _OPAQUE if is_task else _OPAQUE_WITH_SOURCE),
+            snapshots.of_variables(*map(live.get, _SEPARATE)),
+        )
 
     def _pickle(self, value: Any) -> tuple[bytes, list[_Parcel]]:
         buffer = io.BytesIO()
@@ -133,7 +161,7 @@ class Packer:
         pickler.packer, pickler.met = self, []
         try:
             pickler.dump(value)
-        except (pickle.PicklingError, TypeError, AttributeError, RecursionError) as error:
+        except (pickle.PicklingError, TypeError, AttributeError, RecursionError, AnsibleError) as error:
             raise UnpicklableError from error
         return buffer.getvalue(), pickler.met
 
@@ -143,8 +171,11 @@ class Packer:
         if isinstance(thing, FieldAttributeBase):
             met.append(self._parcel_for(thing))
             return _object, (met[-1].number, type(thing))
-        if isinstance(thing, Host) and thing is self._inventory.get_host(thing.name):
+        if isinstance(thing, Host) and thing is host_named(self._inventory, thing.name):
             return _host, (thing.name,)
+        kind = thing if isinstance(thing, type | FunctionType) else type(thing)
+        if kind.__module__.partition(".")[0] not in _PICKLED_FAITHFULLY and not _is_ours_or_ansibles(kind):
+            raise UnpicklableError
         return NotImplemented
 
 
@@ -153,7 +184,13 @@ class _Pickler(pickle.Pickler):
     met: list[_Parcel]
 
     def reducer_override(self, obj: Any) -> Any:
-        return NotImplemented if isinstance(obj, str) else self.packer.reduce(obj, self.met)
+        kind = type(obj)
+        if kind in self.packer.text_types:
+            return NotImplemented
+        reduced = self.packer.reduce(obj, self.met)
+        if issubclass(kind, str):
+            self.packer.text_types.add(kind)
+        return reduced
 
 
 class Unpacker:
@@ -170,6 +207,7 @@ class Unpacker:
         self._objects: dict[int, Any] = {}
         self._values: dict[Place, Any] = {}
         self._unfilled: dict[int, None] = {}
+        self._is_filling = False
         # Things worked out from objects, which go when any object changes.
         self.derived: dict[Any, Any] = {}
 
@@ -207,10 +245,17 @@ class Unpacker:
             return self._values[place]
 
     def _fill(self) -> None:
-        while self._unfilled:
-            number, _ = self._unfilled.popitem()
-            # Replaced, not changed, so that the copies that running jobs hold stay as they are.
-            self._objects[number].__dict__ = pickle.loads(self._journal.fetch(self._places[number][1]))
+        # Filling one object loads its values, which would otherwise fill the next, ever deeper in the stack.
+        if self._is_filling:
+            return
+        self._is_filling = True
+        try:
+            while self._unfilled:
+                number, _ = self._unfilled.popitem()
+                # Replaced, not changed, so that the copies that running jobs hold stay as they are.
+                self._objects[number].__dict__ = pickle.loads(self._journal.fetch(self._places[number][1]))
+        finally:
+            self._is_filling = False
 
 
 _unpacker: Unpacker

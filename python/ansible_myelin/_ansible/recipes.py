@@ -5,6 +5,7 @@ vars plugins, runs once, in the controller, and the recipe holds what it gave.
 """
 
 import collections
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from ansible.utils.vars import combine_vars
 from ansible.vars import manager
 
 from ansible_myelin import _native
+from ansible_myelin._ansible import snapshots
 from ansible_myelin._ansible.deferred import DeferredVariables
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.reasons import Reason
@@ -44,8 +46,8 @@ class Recipe:
         if not self.is_deferred:
             self._expected = variables.copy()
             # Callbacks run between now and the job's start. What they change here, a stock job would not see.
-            self._sources = _native.Snapshot(
-                (self.task.vars, self.play.vars, self.host.vars, variable_manager._extra_vars)
+            self._sources = snapshots.of_variables(
+                self.task.vars, self.play.vars, self.host.vars, variable_manager._extra_vars
             )
 
     @property
@@ -67,9 +69,14 @@ class Recipe:
             all(name in self._expected for name in STRATEGY_VARIABLES)
             and self._sources.unchanged()
             and self._groups is self._inventory._inventory._groups_dict_cache
-            and self._present() == self._expected
+            and _are_same(self._present(), self._expected)
             and (constants.DEFAULT_HASH_BEHAVIOUR != "merge" or _merge_in_any_order([self.play.vars, *self.layers]))
         )
+
+
+def _are_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """By identity: 1 equals true, and comparing a vault value decrypts it."""
+    return list(one) == list(other) and all(map(operator.is_, one.values(), other.values()))
 
 
 def _merge_in_any_order(layers: list[Mapping[str, Any]]) -> bool:

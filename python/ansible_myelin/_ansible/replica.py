@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ansible_myelin._ansible import features, file_caches, host_state, parcels, publisher
+from ansible_myelin._ansible import features, file_caches, generation, host_state, parcels
 from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool.journal import Entry, Journal
 
@@ -11,8 +11,9 @@ class Replica:
     def __init__(self, manager: Any, journal: Journal) -> None:
         self._journal = journal
         self._inventory = manager._inventory
-        self._localhost = self._inventory.localhost
-        self.unpacker = parcels.Unpacker(journal, publisher.inherited_objects(manager), self._inventory)
+        # The manager's property of this name would make one.
+        self._localhost = self._inventory._inventory.localhost
+        self.unpacker = parcels.Unpacker(journal, generation.inherited_objects(manager), self._inventory)
         self._position = len(journal.entries)
 
         self._cache_memory = getattr(features.cache_plugin(manager._fact_cache), "_cache", None)
@@ -41,25 +42,25 @@ class Replica:
                 self.unpacker.note(*details)
             elif topic in self._overlays:
                 self._overlays[topic].note(*details)
-            elif topic == publisher.INVENTORY:
+            elif topic == generation.INVENTORY:
                 args, kwargs = self.unpacker.load(details[1])
                 getattr(self._inventory, details[0])(*args, **kwargs)
-                self._localhost = self._inventory.localhost
-            elif topic == publisher.LOCALHOST:
+                self._localhost = self._inventory._inventory.localhost
+            elif topic == generation.LOCALHOST:
                 self._inventory._inventory.localhost = self._localhost
                 self._localhost = self._inventory.get_host(details[0])
-            elif topic == publisher.RESTRICTION:
+            elif topic == generation.RESTRICTION:
                 # A new batch has begun, so no job is running.
                 self._inventory._restriction = self.unpacker.load(details[0])
                 self.unpacker.derived = {}
-            elif topic == publisher.SECRETS:
+            elif topic == generation.SECRETS:
                 features.register_secrets(details[0])
-            elif topic == publisher.LESSON:
+            elif topic == generation.LESSON:
                 events.lesson(details[0], self._journal.fetch(details[1]))
         self._position += len(entries)
 
     def tidy(self) -> None:
-        if self._inventory.localhost is not self._localhost:
+        if self._inventory._inventory.localhost is not self._localhost:
             # A job made the implicit localhost, under a name of its own choosing.
             self._inventory._inventory.localhost = self._localhost
             self._inventory.clear_caches()

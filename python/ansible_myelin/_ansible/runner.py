@@ -1,9 +1,11 @@
 """Running job after job in one worker, each as if in a fresh fork."""
 
+import copy
 import io
 import pickle
 import sys
 import traceback
+import warnings
 from typing import Any
 
 from ansible import constants
@@ -11,10 +13,13 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 from ansible.vars.manager import VariableManager
 
-from ansible_myelin import _native
-from ansible_myelin._ansible import clones, execution, features, foresight, recipes, threads
-from ansible_myelin._ansible.publisher import Description
+from ansible_myelin._ansible import clones, disk, execution, features, foresight, recipes, shared_values, threads
+from ansible_myelin._ansible.generation import Description
+from ansible_myelin._ansible.messages import WorkerQueue
 from ansible_myelin._ansible.replica import Replica
+from ansible_myelin._ansible.secrets import SecretSender
+from ansible_myelin._ansible.shared_values import Watch, Watcher
+from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.journal import Entry, Journal
@@ -24,20 +29,20 @@ from ansible_myelin._pool.scope import Scope
 from ansible_myelin._wrapping import Function, around
 
 _display = Display()
-_WATCH = "shared values"
-# Made anew for each job, which may change them. What they hold is shared.
-_FRESH = frozenset({"vars", "ansible_facts", "environment"})
-_NOTHING: frozenset[str] = frozenset()
+_HELD = "messages from making the job's variables"
 _SESSION_SETTING = "WORKER_SESSION_ISOLATION"
-
-
-def is_shared(scope: Scope, container: object) -> bool:
-    return _WATCH in scope.own and bool(scope.own[_WATCH].covers(container))
+_FACTS = frozenset({"ansible_facts"})
+# What `get_vars` makes anew, given a play and given a task. What those hold is shared.
+_MADE_FOR_PLAY = _FACTS | {"vars"}
+_MADE_FOR_TASK = _MADE_FOR_PLAY | {"environment"}
 
 
 class JobRunner:
     def __init__(self, first: dict[str, Any], journal: Journal, port: Port) -> None:
+        self._port = port
+        self._secrets = SecretSender(port.put_notice)
         self._attributes = execution.prepare_process(first, port)
+        self._attributes["_final_q"] = WorkerQueue(self._put_message, self._put_result)
         _display.set_queue(self._attributes["_final_q"])
         try:
             self._prepare(first, journal, port)
@@ -48,7 +53,9 @@ class JobRunner:
     def _prepare(self, first: dict[str, Any], journal: Journal, port: Port) -> None:
         self._manager, self._loader = first["variable_manager"], first["loader"]
         self._replica = Replica(self._manager, journal)
-        self._snapshots = _native.SnapshotCache()
+        self._watcher = Watcher()
+        events.after_forking()
+        self._modules = set(sys.modules)
         self._errors_shown = _display._errors.copy()
         self._is_threaded = port.lane is Lane.THREAD
         definition = constants.config.get_configuration_definitions().get(_SESSION_SETTING, {})
@@ -68,30 +75,49 @@ class JobRunner:
 
     def run(self, description: bytes) -> None:
         scope = scopes.required()
-        watch = scope.own[_WATCH] = _native.Watch()
+        scope.on_wait = self._port.put_waiting
+        watch = Watch(self._watcher, scope)
         job = Description(*pickle.loads(description))
-        scope.muted = job.is_repeat
+        held = scope.own[_HELD] = []
         try:
             worker = self._assemble(job, scope, watch)
         except AnsibleError:
-            # A fork has the controller's variables, or the controller meets the error, as it does in stock.
+            # The controller then meets the error, as it does in stock, unless it has made the variables already.
             scope.hand_back(Lane.FORK, Reason.VARIABLES_FAILED)
             raise
-        scope.muted = False
         if any(name in worker._task_vars for name in self._session_variables):
             scope.hand_back(Lane.FORK, Reason.SESSION_ISOLATION)
         if self._is_threaded and foresight.may_need_a_process(worker._task, worker._task_vars):
             scope.hand_back(Lane.PERSISTENT)
+        del scope.own[_HELD]
+        for payload in () if job.is_repeat else held:
+            self._put_message(payload)
         try:
             with features.task_context(worker._task, worker._task_vars, worker._host):
                 worker._run()
         finally:
             scope.muted = True
             self._loader.cleanup_all_tmp_files()
-            if not watch.unchanged():
-                scope.taint(Reason.SHARED_VALUE_CHANGED)
+            watch.finish()
+            self._note_imports(scope)
 
-    def _assemble(self, job: Description, scope: Scope, watch: _native.Watch) -> execution.StandIn:
+    def _put_message(self, payload: bytes) -> None:
+        self._secrets.flush()
+        if (scope := scopes.current()) and _HELD in scope.own:
+            scope.own[_HELD].append(payload)
+        else:
+            self._port.put_message(payload)
+
+    def _put_result(self, payload: bytes) -> None:
+        self._secrets.flush()
+        self._port.put_result(payload)
+
+    def _note_imports(self, scope: Scope) -> None:
+        if len(sys.modules) != len(self._modules) and not scope.wanted_lane:
+            known, self._modules = self._modules, set(sys.modules)
+            scope.files += disk.sources_of(self._modules - known)
+
+    def _assemble(self, job: Description, scope: Scope, watch: Watch) -> execution.StandIn:
         unpacker = self._replica.unpacker
         derived = unpacker.derived
         shared_task, shared_play, shared_context = unpacker.objects(job.parcels)
@@ -100,7 +126,7 @@ class JobRunner:
         shared_task = derived[job.parcels]
         task, play = clones.of_task(shared_task), clones.shallow(shared_play)
         while shared_task is not None:
-            watch.add_values(vars(shared_task), _NOTHING, self._snapshots)
+            watch.add(vars(shared_task))
             shared_task = shared_task._parent
         recipes.fold_into(play, [unpacker.value(place) for place in job.layers])
         if job.tape:
@@ -110,7 +136,7 @@ class JobRunner:
 
         variables = self._manager.get_vars(play=play, host=host, task=task, _hosts=hosts, _hosts_all=all_hosts)
         from_strategy = dict(zip(recipes.STRATEGY_VARIABLES, strategy_values, strict=True))
-        watch.add_values(from_strategy, _NOTHING, self._snapshots)
+        watch.add(from_strategy)
         variables.update(from_strategy)
 
         worker = execution.StandIn(self._attributes)
@@ -123,15 +149,26 @@ class JobRunner:
     def _get_and_watch(self, get_vars: Function, *args: Any, **kwargs: Any) -> Any:
         """Every variable that a job can reach comes through here, other hosts' too."""
         variables = get_vars(*args, **kwargs)
-        if (scope := scopes.current()) and (watch := scope.own.get(_WATCH)):
-            watch.add_values(variables, _FRESH, self._snapshots)
-            for name in ("vars", "ansible_facts"):
-                if isinstance(inner := variables.get(name), dict):
-                    watch.add_values(inner, _FRESH if name == "vars" else _NOTHING, self._snapshots)
+        if watch := shared_values.current():
+            made = _MADE_FOR_TASK if kwargs.get("task") else _MADE_FOR_PLAY if kwargs.get("play") else _FACTS
+            watch.add(variables, made)
+            if "vars" in made:
+                watch.add(variables["vars"], made)
+            if isinstance(facts := variables.get("ansible_facts"), dict):
+                # Actions write into it, and a variable of the user's may have taken its place.
+                watch.add(facts)
+                variables["ansible_facts"] = own = copy.copy(facts)
+                if "vars" in made and variables["vars"].get("ansible_facts") is facts:
+                    variables["vars"]["ansible_facts"] = own
+            elif facts is not None:
+                watch.add({"": facts})
         return variables
 
     def tidy(self) -> None:
         self._replica.tidy()
+        # Python shows a warning once for each place and process, and forgets those when its filters are replaced.
+        with warnings.catch_warnings():
+            pass
         if len(_display._errors) != len(self._errors_shown):
             _display._errors = self._errors_shown.copy()
         if features.DETACHES_WORKERS and not self._is_threaded and (sys.stdout.tell() or sys.stderr.tell()):

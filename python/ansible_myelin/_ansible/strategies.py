@@ -2,6 +2,7 @@
 
 import importlib
 import multiprocessing
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -14,7 +15,18 @@ from ansible.plugins import strategy as strategies
 from ansible.plugins.strategy import StrategyBase
 from ansible.utils.display import Display
 
-from ansible_myelin._ansible import changes, recipes, speed, station, switch, vetting, write_locks
+from ansible_myelin._ansible import (
+    changes,
+    other_patches,
+    recipes,
+    snapshots,
+    speed,
+    station,
+    switch,
+    vetting,
+    warned,
+    write_locks,
+)
 from ansible_myelin._ansible import session as sessions
 from ansible_myelin._ansible.handle import JobHandle
 from ansible_myelin._ansible.session import Session
@@ -52,6 +64,19 @@ def _starts_its_own_workers(strategy: Any) -> str | None:
     return None
 
 
+def _replaced_worker() -> str | None:
+    if strategies.WorkerProcess is not _make_worker:
+        return "another tool has replaced Ansible's WorkerProcess. Use one of the two."
+    if methods := other_patches.needing_stock_workers():
+        return f"another tool has patched WorkerProcess.{methods[0]}, which Myelin would bypass. Use one of the two."
+    return None
+
+
+def _runs_unvetted_code(strategy: Any, tqm: Any) -> bool:
+    plugins = [strategy, *tqm._callback_plugins, getattr(tqm, "_stdout_callback", None)]
+    return any(not getattr(plugin, "disabled", False) and not vetting.is_vetted(plugin) for plugin in plugins if plugin)
+
+
 def _note_temporary_folders() -> None:
     folders = [multiprocessing.current_process()._config.get("tempdir")]  # type: ignore[attr-defined]
     folders.append(constants.DEFAULT_LOCAL_TMP)
@@ -62,12 +87,14 @@ def _note_temporary_folders() -> None:
 
 
 def install(settings: Settings, observer: Observer, prepare_play: Callable[[], str | None]) -> None:
+    warned.install()
     speed.install()
     vetting.install(settings.trusted_plugins)
     recipes.install()
     changes.install()
     write_locks.install()
-    strategies.WorkerProcess = _make_worker
+    if strategies.WorkerProcess is WorkerProcess:
+        strategies.WorkerProcess = _make_worker
     strategies.time = _Clock()
 
     @around(StrategyBase, "__init__")
@@ -76,7 +103,7 @@ def install(settings: Settings, observer: Observer, prepare_play: Callable[[], s
         # A play that a plugin runs from inside another play or a job stays stock.
         if sessions.current is not None or scopes.current() is not None:
             initialise(strategy, tqm)
-        elif reason := prepare_play() or _starts_its_own_workers(strategy):
+        elif reason := prepare_play() or _starts_its_own_workers(strategy) or _replaced_worker():
             station.close()
             switch.stand_down(settings, reason)
             initialise(strategy, tqm)
@@ -84,6 +111,7 @@ def install(settings: Settings, observer: Observer, prepare_play: Callable[[], s
             switch.show_log_at_high_verbosity()
             _note_temporary_folders()
             _use_clock_in(type(strategy))
+            snapshots.is_thorough = _runs_unvetted_code(strategy, tqm)
             Session(strategy, station.open_for(strategy, tqm, settings, observer)).begin(initialise)
 
     @around(TaskQueueManager, "cleanup")
@@ -96,6 +124,10 @@ def install(settings: Settings, observer: Observer, prepare_play: Callable[[], s
         clean_up(tqm)
 
     _install_event_hooks()
+    if os.environ.get("_MYELIN_AUDIT"):
+        from ansible_myelin._ansible import audit
+
+        audit.install()
 
 
 def _use_clock_in(kind: type) -> None:

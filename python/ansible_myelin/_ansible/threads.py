@@ -68,7 +68,15 @@ def make_process_shareable(loader: Any, inventory: Any) -> None:
 
     # Resolving a relative path changes the base folder for a moment.
     base_folder = loader._basedir
-    own = {"_basedir": _PerJob(lambda: base_folder), "_tempfiles": _PerJob(set)}
-    loader.__class__ = type(type(loader).__name__, (type(loader),), own)
+    per_job = {"_basedir": _PerJob(lambda: base_folder), "_tempfiles": _PerJob(set)}
+    kind = type(loader)
+
+    def as_upstreams(loader: Any, _: int) -> tuple[Any, ...]:
+        # A vault value leads to the loader, and so brings it into copies and results.
+        return object.__new__, (kind,), vars(loader) | {name: getattr(loader, name) for name in per_job}
+
+    loader.__class__ = type(
+        kind.__name__, (kind,), {**per_job, "__reduce_ex__": as_upstreams, "__module__": kind.__module__}
+    )
     if features.DETACHES_WORKERS:
         sys.stdout, sys.stderr = _JobOutput(), _JobOutput()

@@ -1,6 +1,5 @@
 """Noticing each plugin as it is loaded, and deciding whether a worker can be reused after it."""
 
-import enum
 import fnmatch
 import functools
 import os
@@ -13,40 +12,15 @@ import ansible
 from ansible.plugins import loader as loaders
 from ansible.plugins.action import ActionBase
 
+from ansible_myelin._ansible import plugin_lists, shared_values
+from ansible_myelin._ansible.plugin_lists import SHIPPED, Standing
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._wrapping import Function, around
 
-
-class Standing(enum.Enum):
-    THREAD_SAFE = enum.auto()
-    # Leaves nothing behind, but may not expect company in its process.
-    TRUSTED = enum.auto()
-    UNVETTED = enum.auto()
-
-
 _BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
-# Built in, but they keep sessions or credentials in globals and the environment.
-_STATEFUL = frozenset({"winrm", "psrp", "paramiko_ssh"})
-
-_IP_FILTERS = (
-    "cidr_merge hwaddr ip4_hex ipaddr ipcut ipmath ipsubnet ipv4 ipv6 ipv6form ipwrap macaddr network_in_network "
-    "network_in_usable next_nth_usable nthhost previous_nth_usable reduce_on_network slaac usable_range"
-)
-# Read, as of the `ansible` package 15.0, and found to keep nothing that changes a later call's result.
-SHIPPED = {
-    **{f"ansible.utils.{name}": Standing.THREAD_SAFE for name in _IP_FILTERS.split()},
-    "community.general.json_query": Standing.THREAD_SAFE,
-    "ansible.posix.synchronize": Standing.TRUSTED,
-}
-
-# Plugin types whose code never runs in a job, or is only text.
-_INERT = frozenset({"callback", "doc_fragments", "inventory", "strategy"})
 _TEMPLATE_TYPES = frozenset({"filter", "test", "lookup"})
-# Built-in plugins that a job can use and then start again elsewhere. `template` acts only through `copy`.
-_HARMLESS_ACTIONS = frozenset({"assert", "debug", "fail", "set_fact", "template", "include_vars", "set_stats"})
-_LOOKUPS_WITH_EFFECTS = frozenset({"lines", "password", "pipe", "url"})
 
 _GUESTS = "guest plugins"
 _TEMPLATING_GUESTS = "guest plugins that can reach the template engine"
@@ -64,10 +38,19 @@ def _is_mitogens(path: str) -> bool:
 
 
 @functools.cache
+def _built_in_file(path: str | None) -> str:
+    """As in `lookup/env`, or empty for a plugin from elsewhere."""
+    is_built_in = path and (path.startswith(_BUILT_IN) or _is_mitogens(path))
+    return "/".join(path.removesuffix(".py").split(os.sep)[-2:]) if path and is_built_in else ""
+
+
+@functools.cache
 def standing(name: str, path: str | None) -> Standing:
-    short = name.rpartition(".")[2]
-    if path and ((path.startswith(_BUILT_IN) and short not in _STATEFUL) or _is_mitogens(path)):
+    short, file = name.rpartition(".")[2], _built_in_file(path)
+    if file.partition("/")[0] in plugin_lists.OUTSIDE_JOBS:
         return Standing.THREAD_SAFE
+    if file in plugin_lists.BUILT_IN:
+        return plugin_lists.BUILT_IN[file]
     if name in SHIPPED:
         return SHIPPED[name]
     if any(fnmatch.fnmatchcase(form, pattern) for pattern in _trusted for form in (name, short)):
@@ -81,6 +64,12 @@ def name_of(plugin: Any) -> str:
 
 def standing_of(plugin: Any) -> Standing:
     return standing(name_of(plugin), plugin._original_path)
+
+
+def is_vetted(plugin: Any) -> bool:
+    """A program may hand Ansible a callback that no loader has seen."""
+    path = getattr(plugin, "_original_path", None)
+    return path is not None and standing_of(plugin) is not Standing.UNVETTED
 
 
 def _only_transforms_values(kind: str, plugin: Any, found: Standing) -> bool:
@@ -98,11 +87,13 @@ def note(kind: str, plugin: Any) -> None:
         if found is not Standing.THREAD_SAFE:
             on_controller_load(kind, found)
         return
-    if found is not Standing.THREAD_SAFE:
-        if scope.lane is Lane.THREAD:
-            scope.hand_back(Lane.PERSISTENT if found is Standing.TRUSTED else Lane.FORK, Reason.UNVETTED_PLUGIN)
+    if found is not Standing.THREAD_SAFE and scope.lane is Lane.THREAD:
+        scope.hand_back(Lane.FORK if found is Standing.UNVETTED else Lane.PERSISTENT, Reason.UNVETTED_PLUGIN)
+    if found in (Standing.TRUSTED, Standing.UNVETTED):
         if not has_guests(scope):
             scope.own[_GUESTS] = True
+            if found is Standing.TRUSTED and (watch := shared_values.current()):
+                watch.deepen()
             # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
             scope.at_end.append(random.seed)
         if not _only_transforms_values(kind, plugin, found):
@@ -110,9 +101,19 @@ def note(kind: str, plugin: Any) -> None:
         if found is Standing.UNVETTED:
             scope.unvetted.add(f"{kind}:{name_of(plugin)}")
             scope.taint(Reason.UNVETTED_PLUGIN)
-    if kind == "lookup" and name_of(plugin).rpartition(".")[2] in _LOOKUPS_WITH_EFFECTS:
+    if kind == "lookup" and _may_have_effects(plugin):
         scope.note_effect()
-        scope.waited = True
+        scope.note_wait()
+
+
+def _may_have_effects(plugin: Any) -> bool:
+    return _built_in_file(getattr(plugin, "_original_path", None)) not in plugin_lists.WITHOUT_EFFECTS
+
+
+def _leave_thread() -> None:
+    """Importing a plugin runs its code, which must neither run beside other jobs nor run twice."""
+    if (scope := scopes.current()) and scope.lane is Lane.THREAD:
+        scope.hand_back(Lane.PERSISTENT)
 
 
 def has_guests(scope: scopes.Scope | None) -> bool:
@@ -138,12 +139,21 @@ def install(trusted: tuple[str, ...]) -> None:
         update(loader, *args, **kwargs)
         kind = kinds.get(loader.subdir) or kinds.setdefault(loader.subdir, loader.type)
         # Looking for one filter loads the files of all, so those count only when they are asked for by name.
-        if kind not in _INERT and not isinstance(loader, loaders.Jinja2Loader):
+        if kind not in plugin_lists.OUTSIDE_JOBS and not isinstance(loader, loaders.Jinja2Loader):
             note(kind, args[0] if args else kwargs["obj"])
 
+    @around(loaders.PluginLoader, "_load_module_source")
+    def _(load: Function, loader: Any, *args: Any, **kwargs: Any) -> Any:
+        is_code = loader is not loaders.fragment_loader and not isinstance(loader, loaders.Jinja2Loader)
+        if is_code and not _built_in_file(kwargs["path"] if "path" in kwargs else args[1]):
+            _leave_thread()
+        return load(loader, *args, **kwargs)
+
     @around(loaders.Jinja2Loader, "get_with_context")
-    def _(get: Function, loader: Any, *args: Any, **kwargs: Any) -> Any:
-        found = get(loader, *args, **kwargs)
+    def _(get: Function, loader: Any, name: str, *args: Any, **kwargs: Any) -> Any:
+        if "." in name and not name.startswith(("ansible.builtin.", "ansible.legacy.")) and name not in SHIPPED:
+            _leave_thread()
+        found = get(loader, name, *args, **kwargs)
         if found.object is not None:
             note("filter" if loader is loaders.filter_loader else "test", found.object)
         return found
@@ -152,6 +162,6 @@ def install(trusted: tuple[str, ...]) -> None:
     def _(initialise: Function, action: Any, *args: Any, **kwargs: Any) -> None:
         initialise(action, *args, **kwargs)
         scope = scopes.current()
-        if scope and str(action._task.action).rpartition(".")[2] not in _HARMLESS_ACTIONS:
+        if scope and _may_have_effects(action):
             scope.note_effect()
             scope.waited |= getattr(action, "_requires_connection", True)

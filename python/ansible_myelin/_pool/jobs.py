@@ -53,6 +53,8 @@ class Verdict(NamedTuple):
     failure: str | None = None
     # Things that the worker worked out, which others need not work out again.
     lessons: tuple[Any, ...] = ()
+    # Files and folders that the worker has read for good. It is outdated when one of them changes.
+    files: tuple[str, ...] = ()
 
 
 class Job(ABC):

@@ -6,7 +6,7 @@ import enum
 class Reason(enum.Enum):
     PROCESS_MODEL = "process_model = forking"
     UNVETTED_PLUGIN = "an unvetted plugin"
-    WRAPPED_WORKER = "another tool has patched Ansible's worker"
+    WRAPPED_WORKER = "another tool has patched Ansible"
     DEBUGGER = "the debugger"
     VARIABLES_TOUCHED = "the job's variables were changed after they were made"
     VARIABLES_FAILED = "the job's variables have an error or a warning"
@@ -16,7 +16,7 @@ class Reason(enum.Enum):
     SHARED_VALUE_CHANGED = "a variable was changed in place"
     PROCESS_CHANGED = "the environment, directory or umask changed"
     LEFTOVERS = "a job left a thread, a child, descriptors or exit handlers"
-    IMPORT_FAILED = "a library is missing"
+    LOADING_WARNED = "a plugin warns as it is loaded"
     TIMEOUT = "a timeout"
     JOB_CRASHED = "a job or its clean-up raised an exception"
     SETTINGS_CHANGED = "settings or extra variables changed"

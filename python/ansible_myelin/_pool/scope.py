@@ -28,6 +28,8 @@ class Scope:
         self.failure: str | None = None
         self.unvetted: set[str] = set()
         self.lessons: list[Any] = []
+        self.files: list[str] = []
+        self.on_wait: Callable[[], object] | None = None
         self.has_effects = False
         self.waited = False
         self.tainted = False
@@ -58,9 +60,17 @@ class Scope:
             raise HandedBack
         self.has_effects = True
 
+    def note_wait(self) -> None:
+        """The job is about to wait for something, which its task did not show."""
+        self.waited = True
+        tell, self.on_wait = self.on_wait, None
+        if tell:
+            tell()
+
     def verdict(self) -> Verdict:
         unvetted = tuple(sorted(self.unvetted))
-        return Verdict(self.retire, self.tainted, self.waited, unvetted, self.failure, tuple(self.lessons))
+        lessons, files = tuple(self.lessons), tuple(self.files)
+        return Verdict(self.retire, self.tainted, self.waited, unvetted, self.failure, lessons, files)
 
 
 _of_thread: contextvars.ContextVar[Scope | None] = contextvars.ContextVar("myelin_scope", default=None)

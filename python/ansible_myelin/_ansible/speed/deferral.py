@@ -13,8 +13,9 @@ from ansible.plugins.callback import CallbackBase
 from ansible.plugins.loader import vars_loader
 from ansible.vars.manager import VariableManager
 
-from ansible_myelin._ansible import vetting
+from ansible_myelin._ansible import features, vetting
 from ansible_myelin._ansible.deferred import DeferredVariables
+from ansible_myelin._ansible.plugin_lists import Standing
 from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._wrapping import Function, around
@@ -32,8 +33,7 @@ _BEFORE_EACH_FREE_JOB = ("v2_playbook_on_task_start", "v2_playbook_on_handler_ta
 
 
 def _could_meddle(callback: Any, methods: tuple[str, ...]) -> bool:
-    is_vetted = hasattr(callback, "_original_path") and vetting.standing_of(callback) is not vetting.Standing.UNVETTED
-    return not is_vetted and any(
+    return not vetting.is_vetted(callback) and any(
         getattr(type(callback), name, None) is not getattr(CallbackBase, name) for name in methods
     )
 
@@ -44,7 +44,7 @@ def _suits(strategy: Any) -> bool:
     methods = _BEFORE_A_JOB + _BEFORE_EACH_FREE_JOB * is_free
     callbacks = [*strategy._tqm._callback_plugins, getattr(strategy._tqm, "_stdout_callback", None)]
     return (
-        vetting.standing_of(strategy) is vetting.Standing.THREAD_SAFE
+        vetting.standing_of(strategy) is Standing.THREAD_SAFE
         and all(ancestor.__module__.startswith(_KNOWN_STRATEGIES) for ancestor in ancestors[1:])
         and not strategy.debugger_active
         and constants.PLAYBOOK_VARS_ROOT == "top"
@@ -66,6 +66,7 @@ class _Deferrer:
     def __init__(self) -> None:
         self._strategy: Any = None
         self._is_on: bool | None = False
+        self._facts_are_in_memory = False
         self._tasks: dict[int, tuple[Any, bool | None]] = {}
         self._hosts: set[str] = set()
         self._hosts_read_with: tuple[Any, str] = (None, "")
@@ -77,10 +78,12 @@ class _Deferrer:
     def _may_defer(self, manager: Any, play: Any, host: Any, task: Any) -> bool:
         if self._is_on is None:
             self._is_on = _suits(self._strategy)
+            self._facts_are_in_memory = features.is_in_memory(manager._fact_cache)
         groups, folder = manager._inventory._inventory._groups_dict_cache, manager._loader.get_basedir()
         if groups is not self._hosts_read_with[0] or folder != self._hosts_read_with[1]:
             self._hosts, self._hosts_read_with = set(), (groups, folder)
-        is_known = host.name in self._hosts
+        cache = manager._fact_cache
+        is_known = host.name in self._hosts and (self._facts_are_in_memory or features.has_read_facts(cache, host.name))
         self._hosts.add(host.name)
         if id(task) not in self._tasks:
             self._tasks[id(task)] = task, None

@@ -3,7 +3,7 @@
 import collections
 import contextvars
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from ansible.plugins.loader import PluginLoader
 from ansible.vars.manager import VariableManager
@@ -26,6 +26,8 @@ play_changed = Event()
 next_task = Event()
 # In the controller, before it forks a generation of workers. Given the variable manager and the batch's hosts.
 before_forking = Event()
+# In a new worker, before its first job.
+after_forking = Event()
 # In the controller and in other workers, when a worker has worked something out. Given a key and bytes.
 lesson = Event()
 
@@ -33,6 +35,22 @@ lesson = Event()
 variables_for: contextvars.ContextVar[str | None] = contextvars.ContextVar("myelin_variables_for", default=None)
 # How often each optimisation has saved work in this process.
 hits: collections.Counter[str] = collections.Counter()
+# The audit's check of a cached value, given the optimisation's name, the value, and a way to ask upstream.
+verify: Callable[[str, object, Callable[[], object]], None] | None = None
+# Set while the audit asks upstream.
+is_bypassed = contextvars.ContextVar("myelin_is_bypassed", default=False)
+
+_Value = TypeVar("_Value")
+
+
+def hit(name: str, value: _Value, ask_upstream: Callable[[], _Value]) -> _Value:
+    """Every cached value is returned through this."""
+    if verify:
+        if is_bypassed.get():
+            return ask_upstream()
+        verify(name, value, ask_upstream)
+    hits[name] += 1
+    return value
 
 
 def install() -> None:

@@ -11,7 +11,7 @@ from ansible import constants
 from ansible.vars import manager
 
 from ansible_myelin import _native
-from ansible_myelin._ansible import features
+from ansible_myelin._ansible import features, shared_values, snapshots, warned
 from ansible_myelin._ansible.speed import events
 from ansible_myelin._wrapping import Function, around
 
@@ -37,22 +37,23 @@ def _remembered(step: str, compute: Function, facts: Any) -> Any:
     answers = _answers.setdefault(host_name, {})
     known = answers.get((step, id(facts)))
     if known and known[1].unchanged():
-        events.hits["facts"] += 1
-        answer = known[0]
+        answer = events.hit("facts", known[0], lambda: compute(facts))
     else:
+        warnings = warned.count
         # Steps that this one calls need no answers of their own.
         token = events.variables_for.set("")
         try:
             answer = compute(facts)
         finally:
             events.variables_for.reset(token)
-        if "clean" in step and any(name not in answer and not name.startswith("_ansible_") for name in facts):
+        if warned.count != warnings or not isinstance(answer, dict):
             return answer
         if len(answers) >= _MOST_ANSWERS:
             answers.clear()
-        answers[step, id(facts)] = answer, _native.Snapshot((facts, answer))
-    # Actions add to `ansible_facts` as they go.
-    return {"ansible_facts": answer["ansible_facts"].copy()} if step == "namespace_facts" else answer
+        answers[step, id(facts)] = answer, snapshots.of_variables(facts, answer, answer.get("ansible_facts"))
+    # Actions add to `ansible_facts` as they go. A kept worker copies it for them.
+    is_copied = step == "namespace_facts" and shared_values.current() is None
+    return {"ansible_facts": answer["ansible_facts"].copy()} if is_copied else answer
 
 
 def _warm(variable_manager: Any, host_names: list[str]) -> None:
@@ -60,20 +61,26 @@ def _warm(variable_manager: Any, host_names: list[str]) -> None:
     if _answers.keys().isdisjoint(host_names):
         _answers.clear()
     for name in host_names[:_MOST_HOSTS]:
-        facts = features.read_facts(variable_manager._fact_cache, name)
-        if not facts:
-            continue
-        token = events.variables_for.set(name)
-        try:
-            if not features.HAS_DATA_TAGS:
-                facts = manager.wrap_var(facts)
-            manager.namespace_facts(facts)
-            if constants.INJECT_FACTS_AS_VARS:
-                cleaned = getattr(manager, _STEPS[-1], manager.clean_facts)(facts)
-                if not features.HAS_DATA_TAGS:
-                    manager.wrap_var(cleaned)
-        finally:
-            events.variables_for.reset(token)
+        if features.has_read_facts(variable_manager._fact_cache, name):
+            token = events.variables_for.set(name)
+            try:
+                with warned.muted():
+                    _take_steps(features.read_facts(variable_manager._fact_cache, name))
+            finally:
+                events.variables_for.reset(token)
+
+
+def _take_steps(facts: Any) -> None:
+    # Ansible would fail on anything else, and must do so in its own time.
+    if not isinstance(facts, dict) or not all(isinstance(name, str) for name in facts):
+        return
+    if not features.HAS_DATA_TAGS:
+        facts = manager.wrap_var(facts)
+    manager.namespace_facts(facts)
+    if constants.INJECT_FACTS_AS_VARS:
+        cleaned = getattr(manager, _STEPS[-1], manager.clean_facts)(facts)
+        if not features.HAS_DATA_TAGS:
+            manager.wrap_var(cleaned)
 
 
 def _decode_once(decode: Function, cache: Any, stored: Any) -> Any:

@@ -11,7 +11,7 @@ from ansible.playbook.included_file import IncludedFile
 from ansible.plugins.strategy import StrategyBase
 from ansible.vars.manager import VariableManager
 
-from ansible_myelin._ansible.speed.events import hits
+from ansible_myelin._ansible.speed import events
 from ansible_myelin._wrapping import Function, around
 
 SEAMS = (
@@ -35,8 +35,7 @@ class _Latest:
     def get(self, sources: list[Any], compute: Callable[[], list[list[str]]]) -> list[list[str]]:
         kept = self._kept
         if kept and kept[0] == sources and kept[1] == kept[2]:
-            hits["host_lists"] += 1
-            return kept[1]
+            return events.hit("host_lists", kept[1], compute)
         lists = compute()
         self._kept = [source.copy() for source in sources], lists, [list(names) for names in lists]
         return lists
@@ -48,6 +47,9 @@ class _HostList(list[Any]):
     def __init__(self, hosts: Iterable[Any] = ()) -> None:
         super().__init__(hosts)
         self._members = set(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
 
     def append(self, host: Any) -> None:
         super().append(host)

@@ -123,9 +123,8 @@ def _resolve(
             option.answers.clear()
         if all(each is None or isinstance(each, str | int) for each in given):
             option.answers[question] = answer
-    else:
-        events.hits["options"] += 1
-    return answer.value(), answer.origin
+        return answer.value(), answer.origin
+    return events.hit("options", (answer.value(), answer.origin), lambda: resolve(*arguments, **later))
 
 
 def _resolve_all(
@@ -140,6 +139,7 @@ def _resolve_all(
     plugin = None if direct or type(variables) is not dict else _plugin(manager, plugin_type, name)
     if plugin is None:
         return resolve_all(manager, plugin_type, name, keys, variables, direct)
+    with_origins = resolve_all.__name__.endswith("origins")
     given = {option for variable in plugin.by_variable.keys() & variables for option in plugin.by_variable[variable]}
     if keys:
         given.update(option for key in plugin.by_keyword.keys() & keys for option in plugin.by_keyword[key])
@@ -148,15 +148,23 @@ def _resolve_all(
     for option in filter(needed.__contains__, plugin.options):
         known = plugin.options[option]
         if known.is_steady and (answer := known.answers.get(tuple(map(id, known.given(variables, keys))))):
-            events.hits["options"] += 1
             value, origin = answer.value(), answer.origin
-        else:
+        elif with_origins:
             value, origin = manager.get_config_value_and_origin(option, None, plugin_type, name, keys, variables)
+        else:
+            # This one names the option in an error.
+            value, origin = manager.get_config_value(option, None, plugin_type, name, keys, variables), None
         values[option], origins[option] = value, origin
         if option not in given and known.is_steady and not isinstance(value, list | dict):
             plugin.values[option], plugin.origins[option] = value, origin
             plugin.unsettled.discard(option)
-    return (values, origins) if resolve_all.__name__.endswith("origins") else values
+    answers = (values, origins) if with_origins else values
+    if len(needed) == len(plugin.options):
+        return answers
+    # Those that are never cached have been resolved just now, and asking again could repeat a deprecation.
+    if not all(plugin.options[option].is_steady for option in needed):
+        return answers
+    return events.hit("options", answers, lambda: resolve_all(manager, plugin_type, name, keys, variables, direct))
 
 
 def _variables(look_up: Function, manager: Any, plugin_type: Any, name: Any) -> Any:

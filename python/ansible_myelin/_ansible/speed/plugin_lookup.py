@@ -11,7 +11,8 @@ from ansible.plugins import loader as loaders
 from ansible.utils.collection_loader._collection_finder import _get_collection_metadata
 from ansible.utils.display import Display
 
-from ansible_myelin._ansible import vetting
+from ansible_myelin._ansible import vetting, warned
+from ansible_myelin._ansible.plugin_lists import Standing
 from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._wrapping import Function, around
@@ -37,11 +38,13 @@ def _find(find: Function, loader: Any, name: Any, *args: Any, collection_list: A
         *args, collection_list = args  # type: ignore[assignment]
     key = (loader.subdir, name, tuple(collection_list or ()), *args, *kwargs.items())
     if isinstance(name, str) and key in _found:
-        events.hits["plugin_lookup"] += 1
-        return _found[key]
+        return events.hit(
+            "plugin_lookup", _found[key], lambda: find(loader, name, *args, collection_list=collection_list, **kwargs)
+        )
+    warnings = warned.count
     context = find(loader, name, *args, collection_list=collection_list, **kwargs)
     # A job may itself write the plugin that it failed to find, and then look again.
-    if _is_quiet(context) and (context.resolved or loader is loaders.action_loader):
+    if warned.count == warnings and _is_quiet(context) and (context.resolved or loader is loaders.action_loader):
         _found[key] = context
     return context
 
@@ -56,17 +59,24 @@ def _find_for_jinja(find: Function, loader: Any, name: str, *args: Any, **kwargs
     """One of Jinja's own filters is found only after a search through every file of Ansible's."""
     key = (loader.subdir, name)
     if key in _found and not args and not kwargs:
-        return _found[key]
+        return events.hit("plugin_lookup", _found[key], lambda: find(loader, name))
+    warnings = warned.count
     result = find(loader, name, *args, **kwargs)
     plugin = result.object
     if plugin is None:
         is_lasting = "." not in name and not _is_deprecated(loader.type, name)
     else:
-        is_lasting = vetting.standing_of(plugin) is vetting.Standing.THREAD_SAFE and not any(
+        is_lasting = vetting.standing_of(plugin) is Standing.THREAD_SAFE and not any(
             _is_deprecated(loader.type, each) for each in (name, vetting.name_of(plugin))
         )
     # Redirects are printed at -vvv.
-    if is_lasting and _display.verbosity < 3 and not args and not kwargs:
+    if (
+        is_lasting
+        and warned.count == warnings
+        and max(_display.verbosity, getattr(_display, "log_verbosity", 0)) < 3
+        and not args
+        and not kwargs
+    ):
         _found[key] = result
     return result
 
@@ -89,12 +99,14 @@ class _Listings:
             return glob.glob(pattern)
         if ("glob", pattern) not in _found:
             _found["glob", pattern] = glob.glob(pattern)
-        return list(_found["glob", pattern])
+            return list(_found["glob", pattern])
+        return events.hit("plugin_lookup", list(_found["glob", pattern]), lambda: glob.glob(pattern))
 
 
 def install() -> None:
     events.plugins_changed.append(_found.clear)
     events.next_task.append(_found.clear)
+    events.play_changed.append(lambda strategy: _found.clear())
     around(loaders.PluginLoader, "find_plugin_with_context")(_find)
     around(loaders.Jinja2Loader, "get_with_context")(_find_for_jinja)
     around(loaders.PluginLoader, "_load_config_defs")(_load_options)

@@ -1,6 +1,6 @@
 """Cheaper data tags: putting one on every variable of every job, copying them and pickling them.
 
-A tagged copy is stale when it no longer equals its original.
+A tagged copy is stale when it no longer equals its original. A large one is compared in full only between generations.
 """
 
 import copy
@@ -11,6 +11,7 @@ from typing import Any
 
 from ansible.vars import manager
 
+from ansible_myelin._ansible.speed import events
 from ansible_myelin._ansible.speed.events import hits
 
 _PICKLED_TYPES = ("_AnsibleTaggedStr", "_AnsibleTaggedInt", "_AnsibleTaggedList", "_AnsibleTaggedDict")
@@ -23,6 +24,7 @@ SEAMS = tuple(
 _MOST_TABLES = 4096
 _MOST_ITEMS = 500_000
 _COST_OF_ENTRY = 20
+_MOST_COMPARED = 512
 
 
 class _QuickTag:
@@ -54,12 +56,25 @@ class _QuickTag:
 class _RememberingTag(_QuickTag):
     def __init__(self, tag: Any) -> None:
         super().__init__(tag)
-        self._copies: dict[int, tuple[Any, Any]] = {}
+        self.forget()
+        events.before_forking.append(self.forget_large)
+
+    def forget(self) -> None:
+        self._copies: dict[int, tuple[Any, Any, bool]] = {}
         self._size = 0
+
+    def forget_large(self, *_: Any) -> None:
+        """Whatever ended the last generation may have changed one."""
+        for key, (value, tagged, is_large) in list(self._copies.items()):
+            if is_large and tagged != value:
+                del self._copies[key]
 
     def tag(self, value: Any) -> Any:
         known = self._copies.get(id(value))
-        if known and (known[1] is value or known[1] == value):
+        # This runs for every variable of every job, so it makes no call that it can do without.
+        if known and (len(known[1]) == len(value) if known[2] else known[1] is value or known[1] == value):
+            if events.verify:
+                return events.hit("tags", known[1], functools.partial(self._tag.tag, value))
             hits["tags"] += 1
             return known[1]
         tagged = super().tag(value)
@@ -68,9 +83,9 @@ class _RememberingTag(_QuickTag):
         is_changing = isinstance(value, dict) and (not value or "playbook_dir" in value)
         if value is None or isinstance(value, str | int) or (is_container and not is_changing):
             if self._size > _MOST_ITEMS:
-                self._copies, self._size = {}, 0
-            self._copies[id(value)] = value, tagged
-            self._size += _COST_OF_ENTRY + (len(value) if is_container else 0)
+                self.forget()
+            self._copies[id(value)] = value, tagged, is_container and len(value) > _MOST_COMPARED
+            self._size += _COST_OF_ENTRY + (min(len(value), _MOST_ITEMS // 50) if is_container else 0)
         return tagged
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import jinja2.environment
 import jinja2.nodes
 
-from ansible_myelin._ansible import features, vetting
+from ansible_myelin._ansible import features, vetting, warned
 from ansible_myelin._ansible.speed import events
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._wrapping import Function, around
@@ -72,7 +72,6 @@ def _recall(key: bytes) -> CodeType | None:
     code = _code.get(key)
     if isinstance(code, bytes):
         code = _code[key] = marshal.loads(code)
-    events.hits["templates"] += code is not None
     return code
 
 
@@ -91,7 +90,17 @@ def _forget() -> None:
     _size = 0
 
 
+def _compiled(compile_expression: Function, *args: Any) -> Any:
+    token = _compilation.set(compilation := _Compilation())
+    try:
+        compile_expression(*args)
+    finally:
+        _compilation.reset(token)
+    return compilation.code
+
+
 def _compile_and_keep(key: bytes, compile_it: Function, *args: Any) -> Any:
+    warnings = warned.count
     token = _compilation.set(compilation := _Compilation())
     try:
         result = compile_it(*args)
@@ -99,7 +108,12 @@ def _compile_and_keep(key: bytes, compile_it: Function, *args: Any) -> Any:
         _compilation.reset(token)
     code = result if isinstance(result, CodeType) else compilation.code
     scope = scopes.current()
-    if code and not compilation.called_a_plugin and not vetting.may_have_adjusted_templating(scope):
+    if (
+        code
+        and not compilation.called_a_plugin
+        and warned.count == warnings
+        and not vetting.may_have_adjusted_templating(scope)
+    ):
         _keep(key, marshalled := marshal.dumps(code))
         # Nothing that an unvetted plugin could have touched outlives its process.
         if scope and not scope.unvetted:
@@ -116,8 +130,10 @@ def install() -> None:
     def _(compile_it: Function, environment: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
         # A text, or a file with its name and path.
         key = _key(environment, source, *args) if len(args) < 3 and not kwargs else None
+        if key and (code := _recall(key)):
+            return events.hit("templates", code, lambda: compile_it(environment, source, *args))
         if key:
-            return _recall(key) or _compile_and_keep(key, compile_it, environment, source, *args)
+            return _compile_and_keep(key, compile_it, environment, source, *args)
         code = compile_it(environment, source, *args, **kwargs)
         if compilation := _compilation.get():
             compilation.code = code
@@ -129,6 +145,7 @@ def install() -> None:
         if key is None:
             return compile_it(environment, source, undefined_to_none)
         if code := _recall(key):
+            code = events.hit("templates", code, lambda: _compiled(compile_it, environment, source, undefined_to_none))
             template = environment.template_class.from_code(environment, code, environment.make_globals(None))
             return jinja2.environment.TemplateExpression(template, undefined_to_none)
         return _compile_and_keep(key, compile_it, environment, source, undefined_to_none)

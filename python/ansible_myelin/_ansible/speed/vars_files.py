@@ -8,14 +8,16 @@ from typing import Any
 from ansible.parsing.dataloader import DataLoader
 
 from ansible_myelin import _native
+from ansible_myelin._ansible import snapshots, warned
 from ansible_myelin._ansible.speed import events
+from ansible_myelin._pool import scope as scopes
 from ansible_myelin._wrapping import Function, around
 
 SEAMS = ("ansible.parsing.dataloader:DataLoader.load(data, file_name)",)
 
 _MOST_FILES = 1024
 
-_parsed: dict[str, tuple[Any, Any, _native.Snapshot]] = {}
+_parsed: dict[str, tuple[Any, Any, _native.Snapshot, bool]] = {}
 
 
 def _load(load: Function, loader: Any, *args: Any, **kwargs: Any) -> Any:
@@ -26,12 +28,16 @@ def _load(load: Function, loader: Any, *args: Any, **kwargs: Any) -> Any:
     question = (kwargs, getattr(text, "_ansible_tags_mapping", None), loader._vault.secrets)
     known = _parsed.get(path)
     if known and known[0] == question and known[2].unchanged():
-        events.hits["vars_files"] += 1
-        return known[1]
+        if not known[3]:
+            return events.hit("vars_files", known[1], lambda: load(loader, **kwargs))
+        # The controller shows a warning, such as of a duplicate key, only once. A job puts it in its result.
+        if scopes.current() is None:
+            return known[1]
+    warnings = warned.count
     contents = load(loader, **kwargs)
     if len(_parsed) >= _MOST_FILES:
         _parsed.clear()
-    _parsed[path] = question, contents, _native.Snapshot(contents)
+    _parsed[path] = question, contents, snapshots.of_variables(contents), warned.count != warnings
     return contents
 
 

@@ -1,69 +1,86 @@
-"""Loading everyday built-in plugins in the controller, so that each worker does not.
+"""Loading the built-in filters and tests once, before the forks, so that each worker does not.
 
-A plugin that is loaded hides a later one of the same name, so all of this is undone when plugins change.
+The controller itself must not seem to have loaded them: that would hide a later plugin of the same name, or a
+library that the run installs. So they are set aside, and a new worker takes them only if nothing has changed since.
 """
 
-import contextlib
 import importlib
 import os
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from ansible.plugins import loader as loaders
 
-from ansible_myelin._ansible import features
+from ansible_myelin._ansible import clones, disk, features
 from ansible_myelin._ansible.speed import events
 
 SEAMS = ("ansible.plugins.loader:Jinja2Loader._ensure_non_collection_wrappers",)
 
-_ACTIONS = ("normal", "assert", "command", "copy", "debug", "package", "service", "set_fact", "template")
+# These import nothing that may be missing, and register nothing.
 _LIBRARIES = ("ansible.executor.module_common", "ansible.executor.interpreter_discovery", "zipfile")
-
-_undo: list[Callable[[], object]] = []
 
 
 def _has_own_plugins(loader: Any) -> bool:
     """Importing a user's file could run anything, and stock would not do that in the controller."""
-    folders = (*loader._extra_dirs, *(loader.config or ()))
-    return any(os.path.isdir(folder) and "ansible_mitogen" not in folder for folder in folders)
+    return any(map(os.path.isdir, (*loader._extra_dirs, *(loader.config or ()))))
 
 
-def _import_action(name: str) -> None:
-    module_name = f"ansible.plugins.action.{name}"
-    if module_name not in sys.modules:
-        module = importlib.import_module(module_name)
-        in_use = loaders.action_loader._module_cache
-        _undo.append(lambda: module.__file__ in in_use or sys.modules.pop(module_name, None))
+class _SetAside:
+    def __init__(self) -> None:
+        self._stamps = disk.Stamps(sys.path)
+        before = set(sys.modules)
+        self._twins = {}
+        for loader in (loaders.filter_loader, loaders.test_loader):
+            if not loader._cached_non_collection_wrappers and not _has_own_plugins(loader):
+                twin = self._twins[loader] = clones.shallow(loader)
+                twin._module_cache, twin._cached_non_collection_wrappers = {}, {}
+                twin._ensure_non_collection_wrappers()
+        names = [name for name in sys.modules if name not in before]
+        self._modules = {
+            name: sys.modules.pop(name) for name in names if name.partition(".")[0] not in sys.stdlib_module_names
+        }
+        for name in self._modules:
+            package, _, attribute = name.rpartition(".")
+            getattr(sys.modules.get(package), "__dict__", {}).pop(attribute, None)
+
+    def is_usable(self) -> bool:
+        return (
+            sys.modules.keys().isdisjoint(self._modules)
+            and not any(loader._cached_non_collection_wrappers or _has_own_plugins(loader) for loader in self._twins)
+            and self._stamps.unchanged()
+        )
+
+    def take(self) -> None:
+        events.hits["warmth"] += 1
+        sys.modules.update(self._modules)
+        for name, module in self._modules.items():
+            package, _, attribute = name.rpartition(".")
+            if package in sys.modules and not name.startswith("ansible.plugins."):
+                setattr(sys.modules[package], attribute, module)
+        for loader, twin in self._twins.items():
+            loader._module_cache.update(twin._module_cache)
+            loader._cached_non_collection_wrappers = twin._cached_non_collection_wrappers
 
 
-def _warm(variable_manager: Any, host_names: list[str]) -> None:
-    # One worker would gain nothing.
-    if _undo or len(host_names) < 2:
-        return
-    events.hits["warmth"] += 1
-    _undo.append(lambda: None)
-    for name in _LIBRARIES:
-        importlib.import_module(name)
-    if not _has_own_plugins(loaders.action_loader):
-        for name in _ACTIONS:
-            _import_action(name)
-    for loader in (loaders.filter_loader, loaders.test_loader):
-        if not loader._cached_non_collection_wrappers and not _has_own_plugins(loader):
-            loader._ensure_non_collection_wrappers()
-            _undo.append(loader._cached_non_collection_wrappers.clear)
-    if not _has_own_plugins(loaders.connection_loader):
-        for name in ("local", "ssh"):
-            loaders.connection_loader.get(name, class_only=True)
-    with contextlib.suppress(Exception):
-        features.run_samples(variable_manager._loader)
+class _Warmth:
+    _set_aside: _SetAside | None = None
 
+    def load(self, variable_manager: Any, host_names: list[str]) -> None:
+        # One worker would gain nothing.
+        if len(host_names) < 2 or (self._set_aside and self._set_aside.is_usable()):
+            return
+        if self._set_aside is None:
+            for name in _LIBRARIES:
+                importlib.import_module(name)
+            features.run_samples(variable_manager._loader)
+        self._set_aside = _SetAside()
 
-def _cool() -> None:
-    while _undo:
-        _undo.pop()()
+    def take(self) -> None:
+        if self._set_aside and self._set_aside.is_usable():
+            self._set_aside.take()
 
 
 def install() -> None:
-    events.before_forking.append(_warm)
-    events.plugins_changed.append(_cool)
+    warmth = _Warmth()
+    events.before_forking.append(warmth.load)
+    events.after_forking.append(warmth.take)

@@ -1,0 +1,2 @@
+twice: 1
+twice: 2

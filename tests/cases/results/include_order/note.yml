@@ -1,0 +1,1 @@
+- raw: echo {{ item }} >> {{ scratch }}/order
