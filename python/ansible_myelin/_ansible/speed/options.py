@@ -34,7 +34,9 @@ _NOTHING: dict[str, Any] = {}
 
 class _Answer:
     def __init__(self, value: Any, origin: Any, given: list[Any]) -> None:
-        self.value: Callable[[], Any] = value.copy if isinstance(value, list | dict) else lambda: value
+        self.value: Callable[[], Any] = lambda: value
+        if isinstance(value, list | dict):
+            self.value = value.copy if type(value) in (list, dict) else functools.partial(copy.copy, value)
         self.origin = origin
         # Held on to, since the answer is found by their identity.
         self._given = given
