@@ -6,7 +6,8 @@ NEWEST := 2.22-3.14
 MATRIX := 2.16-3.12-bare 2.17-3.11 2.18-3.12 2.19-3.11 2.19-3.13-bare 2.20-3.14 2.21-3.12 2.22-3.13 2.22-3.14-bare
 # For the targets that use one environment, as in: make bench ENV=2.16-3.11
 ENV ?= $(NEWEST)
-BENCH ?= cpu wait queue
+BENCH ?= cpu wait data queue
+LAST_RELEASE := f0a7ff8
 
 TOOLS := build/tools/bin
 PYTHON := build/env/$(ENV)/bin/python
@@ -94,7 +95,7 @@ fuzz: build/fuzz/bin/cargo-fuzz
 bench-agent: $(call ready,$(ENV))
 	$(PYTHON) -m benches.agent
 
-bench: system $(call ready,$(ENV))
+bench: system $(call ready,$(ENV)) $(if $(filter release all,$(BENCH)),build/release/unpacked)
 	$(PYTHON) $(PIP) faster-fifo
 	$(PYTHON) -m benches $(call nonempty,BENCH) --chart build/bench.svg
 
@@ -116,6 +117,13 @@ build/fuzz/bin/cargo-fuzz:
 build/wheel/built: $(SOURCES) | $(TOOLS)/ruff
 	rm -rf build/wheel
 	$(TOOLS)/maturin build --release --locked --out build/wheel --interpreter $(TOOLS)/python
+	touch $@
+
+build/release/unpacked: | $(TOOLS)/ruff
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git archive $(LAST_RELEASE) | tar -x -C $(@D)/source
+	cd $(@D)/source && $(CURDIR)/$(TOOLS)/maturin build --release --locked --out .. --interpreter $(CURDIR)/$(TOOLS)/python
+	$(TOOLS)/python $(PIP) --no-deps --target $(@D)/site $(@D)/*.whl
 	touch $@
 
 build/env/demo/created:

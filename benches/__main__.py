@@ -46,6 +46,7 @@ def parse_arguments():
     add("--repeats", type=positive, help=f"default: {REPEATS}, or the benchmark's own")
     add("--seconds", type=positive, help="how long targets sleep in `wait` and `threads`")
     add("--megabytes", type=positive, default=200, help="the file's size in `copy` (default: %(default)s)")
+    add("--scale", type=positive, default=1, help="how many times the usual size the data is in `data`")
     add("--json", type=Path, default=Path("build/bench.json"), help="where to save figures (default: %(default)s)")
     add("--chart", type=Path, metavar="SVG", help="draw CPU per job")
     add("--load", type=Path, metavar="JSON", help="print and draw saved figures, and measure nothing")

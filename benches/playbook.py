@@ -59,7 +59,9 @@ class Invocation:
     def __init__(self, lab, playbook: Playbook, side):
         self.lab, self.side = lab, side
         self.label = f"{playbook.workload}.yml on {side.name}"
-        self.folder = Path(tempfile.mkdtemp(prefix=f"{playbook.workload}-{side.name}-", dir=lab.folder))
+        self.folder = Path(
+            tempfile.mkdtemp(prefix=f"{playbook.workload.replace('/', '-')}-{side.name}-", dir=lab.folder)
+        )
         self.output = self.folder / "output.txt"
         self.report = self.folder / "report.json"
         self.script = self.folder / "run.sh"

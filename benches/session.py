@@ -1,6 +1,9 @@
 """Compares sides fairly: warmed up, taking turns, and only if they did the same work."""
 
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from benches.errors import BenchError
 from benches.playbook import Invocation, Playbook
@@ -51,14 +54,27 @@ class Session:
             self.warm_up(side)
             runs = [Invocation(self.lab, playbook, side).measure(**sampling) for playbook in playbooks]
             progress(f"{group}, {side.name}: {runs[0].jobs} jobs, {sum(run.wall for run in runs):.1f} s")
-            work = [(run.jobs, run.recap) for run in runs]
-            first = first or (side, work)
-            if work != first[1]:
-                raise BenchError(
-                    f"{group}: the jobs or recaps differ.\n{first[0].name}: {first[1]}\n{side.name}: {work}"
-                )
+            first = first or runs
+            for expected, run in zip(first, runs, strict=True):
+                _require_same_work(f"{group}, {side.name}", expected, run)
             rows[side].add(figures(*runs) | {"jobs": runs[0].jobs} | _reuse(runs[0].lanes))
         return list(rows.values())
+
+    def measure_together(self, group, playbooks, side) -> list:
+        """Run them at once, taking turns on one CPU, so that the machine's drift falls on them alike."""
+        self.warm_up(side)
+        invocations = []
+        for number, playbook in enumerate(playbooks):
+            variables = playbook.variables | {"scratch": str(self.lab.temporary / f"scratch-{number}")}
+            invocations.append(Invocation(self.lab, replace(playbook, variables=variables), side))
+        one_cpu = {min(os.sched_getaffinity(0))}
+        # A thread's affinity is its own, and its children inherit it.
+        with ThreadPoolExecutor(len(invocations), initializer=os.sched_setaffinity, initargs=(0, one_cpu)) as threads:
+            runs = list(threads.map(Invocation.measure, invocations))
+        for run in runs:
+            _require_same_work(group, runs[0], run)
+        progress(f"{group}: {', '.join(f'{run.cpu:.1f}' for run in runs)} s of CPU")
+        return runs
 
     def warm_up(self, side):
         """The first run in a new environment compiles bytecode and fills the page cache."""
@@ -66,6 +82,11 @@ class Session:
         if kind not in self._warm:
             Invocation(self.lab, Playbook("ping", 1, 1, ssh=False).setup_only(), side).measure()
             self._warm.add(kind)
+
+
+def _require_same_work(label, expected, run):
+    if (run.jobs, run.recap) != (expected.jobs, expected.recap):
+        raise BenchError(f"{label}: {run.jobs} jobs and {run.recap}, not {expected.jobs} and {expected.recap}")
 
 
 def _reuse(lanes) -> dict:

@@ -1,6 +1,6 @@
 """Each benchmark takes a `Session` and returns a `Table`. Its docstring is its line in `--help`."""
 
-from benches.suites import cpu, large_file, queue, third_party, units, waiting, wall, wide
+from benches.suites import cpu, data, large_file, queue, release, third_party, units, waiting, wall, wide
 
 BENCHMARKS = {
     "cpu": cpu.per_job,
@@ -12,9 +12,11 @@ BENCHMARKS = {
     "wait": waiting.idle,
     "threads": waiting.threads,
     "thousand": waiting.thousand,
+    "data": data.run,
     "copy": large_file.run,
     "queue": queue.run,
     "third-party": third_party.run,
     "units": units.run,
+    "release": release.run,
 }
-DEFAULT = ["cpu", "wait", "queue"]
+DEFAULT = ["cpu", "wait", "data", "queue"]

@@ -5,14 +5,11 @@ turns on one CPU, and the drift falls on them alike.
 """
 
 import importlib.util
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from benches.errors import BenchError
-from benches.playbook import ROOT, Invocation, Playbook
-from benches.session import progress
+from benches.playbook import ROOT, Playbook
 from benches.sides import SIDES
 from benches.suites import third_party
 from benches.table import Column, Row, Table
@@ -46,35 +43,25 @@ def _require_all(modules):
         raise BenchError(f"The cases in {__name__} and the installed optimisations differ in {min(odd)}.")
 
 
-def _without(lab, playbook, module):
+def _without(playbook, module):
     environment = {"PYTHONPATH": str(ROOT / "benches" / "plugins" / "without")}
     if module:
         environment["BENCH_WITHOUT"] = f"{PACKAGE}.{module}"
-    variables = playbook.variables | {"scratch": str(lab.temporary / f"without-{module}")}
-    return replace(playbook, environment=playbook.environment | environment, variables=variables)
-
-
-def _measure_together(invocations):
-    one_cpu = {min(os.sched_getaffinity(0))}
-    # A thread's affinity is its own, and its children inherit it.
-    with ThreadPoolExecutor(len(invocations), initializer=os.sched_setaffinity, initargs=(0, one_cpu)) as threads:
-        return list(threads.map(Invocation.measure, invocations))
+    return replace(playbook, environment=playbook.environment | environment)
 
 
 def run(session):
     """CPU of whole runs with each optimisation left out (1 repeat)"""
-    cases, lab, repeats = list(_cases(session.forks(FORKS))), session.lab, session.repeats(1)
+    cases, repeats = list(_cases(session.forks(FORKS))), session.repeats(1)
     _require_all([module for *_, modules in cases for module in modules])
     rows = []
     for playbook, side, modules in cases:
-        session.warm_up(side)
         group = f"{playbook.workload}.yml"
         own = {None: Row(group, EVERYTHING)}
         own |= {name: Row(group, f"without {name.rpartition('.')[2]}", [[group, EVERYTHING]]) for name in modules}
         for _ in range(repeats):
-            runs = _measure_together([Invocation(lab, _without(lab, playbook, module), side) for module in own])
+            runs = session.measure_together(group, [_without(playbook, module) for module in own], side)
             for row, each in zip(own.values(), runs, strict=True):
-                progress(f"{group}, {row.side}: {each.cpu:.1f} s")
                 row.add({CPU.key: each.cpu})
         rows += own.values()
     return Table("Each optimisation", f"Whole runs, start-up included, {repeats} of each.", [CPU], rows)
