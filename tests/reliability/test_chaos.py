@@ -31,6 +31,7 @@ USUAL_SEEDS = (0, 6, 9)
 ROUNDS = 2
 # Fewer than the number of deaths at start that ends a run.
 MOST_KILLS = 4
+ADDRESS_SPACE = 400_000 << 10
 STOP_SIGNALS = ("SIGINT", "SIGINT", "SIGTERM", "SIGHUP")
 
 
@@ -43,6 +44,7 @@ class Plan:
     times_out: bool
     open_files: int | None
     is_first_process: bool
+    has_little_memory: bool
 
     @classmethod
     def draw(cls, seed, chance):
@@ -58,6 +60,7 @@ class Plan:
             times_out=chance.random() < 0.3,
             open_files=open_files if chance.random() < 0.3 else None,
             is_first_process=chance.random() < 0.25,
+            has_little_memory=chance.random() < 0.15,
         )
 
     def tasks(self):
@@ -78,6 +81,8 @@ class Plan:
         heed_signals()
         if self.open_files:
             resource.setrlimit(resource.RLIMIT_NOFILE, (self.open_files, self.open_files))
+        if self.has_little_memory and psutil.LINUX:
+            resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE, ADDRESS_SPACE))
 
 
 def events_so_far(running):
