@@ -4,6 +4,7 @@ The objects are checked in batches, by address. Only a batch that differs is loo
 """
 
 import collections
+import contextlib
 import contextvars
 import functools
 import gc
@@ -73,6 +74,8 @@ class Change(NamedTuple):
     # Whether nothing that was there has gone or been replaced.
     only_adds: bool
     new: Any = None
+    # For a dict whose keys are as they were: each value that was replaced, with its successor.
+    replaced: tuple[tuple[Any, Any], ...] = ()
 
     def __str__(self) -> str:
         if self.attribute:
@@ -130,6 +133,10 @@ def _state(thing: Any) -> tuple[tuple[Any, ...] | None, tuple[Any, ...]]:
     if issubclass(kind, types.ModuleType):
         return ("__dict__",), (vars(thing),)
     if _has_hidden_state(kind):
+        # A native object makes its dict when that is first read.
+        if kind.__dictoffset__:
+            with contextlib.suppress(AttributeError):
+                object.__getattribute__(thing, "__dict__")
         return None, tuple(gc.get_referents(thing))
     state = {"__class__": kind, **dict(pictures.filled_slots(thing))}
     if kind.__dictoffset__:
@@ -157,7 +164,9 @@ def _update(node: Node) -> list[Change] | None:
     if node.has_attributes:
         return [Change(node, str(key), old.get(key) is None, new.get(key)) for key in changed]
     if changed or keys != old_keys:
-        return [Change(node, None, keys[: len(old_keys)] == old_keys and old.keys().isdisjoint(changed))]
+        only_adds = keys[: len(old_keys)] == old_keys and old.keys().isdisjoint(changed)
+        replaced = tuple((old[key], new[key]) for key in changed) if keys == old_keys else ()
+        return [Change(node, None, only_adds, replaced=replaced)]
     return []
 
 

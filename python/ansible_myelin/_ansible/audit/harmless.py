@@ -3,17 +3,18 @@
 import enum
 import functools
 import re
-import sys
 import types
 from typing import Any
 
-from ansible_myelin._ansible.audit import graph
+from ansible_myelin._ansible.audit import graph, pictures
 from ansible_myelin._ansible.audit.graph import Change, Graph
 
 
 class _May(enum.Enum):
     # Be set if it was not, and gain items. What it holds is watched from then on.
     FILL = enum.auto()
+    # Have values replaced by equal ones.
+    RENEW = enum.auto()
     CHANGE = enum.auto()
     # What it holds is not walked either.
     HOLD_ANYTHING = enum.auto()
@@ -60,6 +61,7 @@ _RULES: list[tuple[_May, str, str]] = [
     (_May.HOLD_ANYTHING, r"worker\.current_worker", "Each job sets it before anything reads it"),
     (_May.CHANGE, r"ansible_mitogen\.logging\._process_(name|pid)", "The prefix of Mitogen's own log"),
     (_May.FILL, r"EncryptedString\._plaintext", "The same text decrypts in the same way with the same passwords"),
+    (_May.RENEW, r"_plugin_instance_cache|AnsibleJSONDecoder\._vaults", "Each load of a plugin or a file writes it"),
     (_May.CHANGE, r"__spec__", "Importing a package through `ansible.builtin` describes the same package again"),
     (_May.CHANGE, r"utils\.vars\.cur_id", "A counter for identifiers, which need only differ"),
     (
@@ -89,16 +91,18 @@ def _rule_for(owner: Any, attribute: Any) -> _May | None:
 
 
 def _is_harmless(change: Change) -> bool:
-    if change.attribute and isinstance(change.new, types.ModuleType):
+    owner = change.node.owner
+    if isinstance(change.new, types.ModuleType) and isinstance(owner, types.ModuleType) and "__path__" in vars(owner):
         # Importing a module names it in its package.
-        package = getattr(change.node.owner, "__name__", "")
-        if sys.modules.get(f"{package}.{change.attribute}") is change.new:
-            return True
+        return change.new.__name__.rpartition(".")[2] == change.attribute
     for owner, attribute, depth in change.holders():
         if graph.is_myelins(type(owner)):
             # Its own attributes and tables. What the tables hold is Ansible's data.
             return depth <= 1
         may = _rule_for(owner, attribute)
+        if may is _May.RENEW:
+            camera = pictures.Camera()
+            return bool(change.replaced) and all(camera(old) == camera(new) for old, new in change.replaced)
         return may is not None and (may is not _May.FILL or change.only_adds)
     return False
 

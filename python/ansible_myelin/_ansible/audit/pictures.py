@@ -28,7 +28,7 @@ Picture = Any
 _LEAF, _ITEMS, _KEYS, _ATTRIBUTES = range(4)
 
 # A process has one of each, and what a job can read of them is pictured on its own.
-_SINGLETONS = (DataLoader, HostVars, InventoryManager, VariableManager, VaultLib)
+_SINGLETONS = (DataLoader, HostVars, InventoryManager, VariableManager)
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.ModuleType)
 _CODE = ("co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_name", "co_filename", "co_linetable")
 # Tags are pictured apart. A vault value keeps its text once something has decrypted it.
@@ -114,6 +114,8 @@ class Camera:
             return _ITEMS, None, tuple(sorted(map(self, value), key=repr))
         if issubclass(kind, _SINGLETONS):
             return _LEAF, None, None
+        if issubclass(kind, VaultLib):
+            return _ITEMS, None, tuple(plain(name) for name, _ in value.secrets or ())
         if issubclass(kind, Host | Group | enum.Enum):
             return _LEAF, None, plain(value.name)
         if issubclass(kind, FieldAttributeBase):
