@@ -14,7 +14,9 @@ class DeferredVariables(MutableMapping[str, Any]):
 
     def real(self) -> dict[str, Any]:
         if self.made is None:
-            self.made = self._make() | self.added
+            # In place, since `|` would drop the tags that merging lends the variables.
+            self.made = self._make()
+            self.made.update(self.added)
         return self.made
 
     def __bool__(self) -> bool:
