@@ -35,6 +35,7 @@ _NOT_ENTERED = (
 )
 _FIXED = (tuple, frozenset, types.FunctionType, types.MethodType, property, classmethod, staticmethod, type)
 _NOT_FOLLOWED = frozenset({"__builtins__", "__spec__", "__loader__", "__annotations__", "_abc_impl"})
+_CACHED_FUNCTION = type(functools.cache(len))
 _ABSENT = object()
 
 
@@ -112,6 +113,16 @@ def _is_entered(kind: type, with_holders: bool) -> bool:
 @functools.cache
 def _has_hidden_state(kind: type) -> bool:
     return any(map(pictures.is_native, kind.__mro__[:-1])) and kind is not types.SimpleNamespace
+
+
+def _is_foreign(thing: Any, key: Any) -> bool:
+    """Another library's class or globals, or the cache of one of Python's own functions."""
+    kind = type(thing)
+    if kind is dict:
+        return thing is sys.modules or ("__builtins__" in thing and key != "__dict__")
+    if kind is _CACHED_FUNCTION:
+        return str(thing.__module__).partition(".")[0] in sys.stdlib_module_names
+    return issubclass(kind, type) and not is_upstream(thing.__module__)
 
 
 def _state(thing: Any) -> tuple[tuple[Any, ...] | None, tuple[Any, ...]]:
@@ -195,7 +206,7 @@ class Graph:
         self._roots: dict[str, Any] = {}
         self._nodes: dict[int, Node] = {}
         self._batches: list[_Batch] = []
-        self._modules: set[str] = set()
+        self._modules: dict[str, Any] = {}
         self._size = 0
         self.with_holders = False
 
@@ -204,9 +215,9 @@ class Graph:
         self._grow([self._add(thing, None, name) for name, thing in roots.items() if id(thing) not in self._nodes])
 
     def add_modules(self) -> None:
-        names = sys.modules.copy().keys() - self._modules
-        self._modules |= names
-        self.add({name: sys.modules[name] for name in sorted(filter(is_upstream, names)) if sys.modules.get(name)})
+        known, self._modules = self._modules, sys.modules.copy()
+        names = [name for name, module in self._modules.items() if known.get(name) is not module]
+        self.add({name: self._modules[name] for name in sorted(filter(is_upstream, names))})
 
     def changes(self) -> list[Change]:
         """Since the last call."""
@@ -263,9 +274,7 @@ class Graph:
                 key: Any = node.keys[index] if node.keys else index
                 if has_attributes and (key in _NOT_FOLLOWED or self._is_closed(node.owner, key)):
                     continue
-                if issubclass(type(child), type) and not is_upstream(child.__module__):
-                    continue
-                if child is sys.modules or (type(child) is dict and "__builtins__" in child and key != "__dict__"):
+                if _is_foreign(child, key):
                     continue
                 new.append(added := self._add(child, node, key))
                 pending.append(added)

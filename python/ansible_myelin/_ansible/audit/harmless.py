@@ -50,7 +50,7 @@ _RULES: list[tuple[_May, str, str]] = [
     ),
     (
         _May.CHANGE,
-        r"Group\._hosts_cache|InventoryData\._groups_dict_cache|InventoryManager\._(hosts_patterns|pattern)_cache",
+        r"Group\._hosts(_cache)?|InventoryData\._groups_dict_cache|InventoryManager\._(hosts_patterns|pattern)_cache",
         "Worked out from the inventory, which is compared before each job, and dropped at each edit",
     ),
     (
@@ -62,6 +62,7 @@ _RULES: list[tuple[_May, str, str]] = [
     (_May.CHANGE, r"ansible_mitogen\.logging\._process_(name|pid)", "The prefix of Mitogen's own log"),
     (_May.FILL, r"EncryptedString\._plaintext", "The same text decrypts in the same way with the same passwords"),
     (_May.RENEW, r"_plugin_instance_cache|AnsibleJSONDecoder\._vaults", "Each load of a plugin or a file writes it"),
+    (_May.FILL, r"AnsibleSingletonTagBase\._instance", "A tag that has no state, made at its first use"),
     (_May.CHANGE, r"__spec__", "Importing a package through `ansible.builtin` describes the same package again"),
     (_May.CHANGE, r"utils\.vars\.cur_id", "A counter for identifiers, which need only differ"),
     (
