@@ -8,6 +8,7 @@ import functools
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleFileNotFound
@@ -20,6 +21,7 @@ _WORD = re.compile(r"[A-Za-z_]\w*")
 # The name of a filter or a test: after its operator, or in quotes for `map` and its like.
 _APPLIED = re.compile(r"""(?:\|\s*|\bis\s+(?:not\s+)?|\bfilter\s+)([A-Za-z_][\w.]*)""")
 _QUOTED = re.compile(r"""[(,]\s*['"]([A-Za-z_][\w.]*)['"]""")
+_NAME_IN_PYTHON = re.compile(r"""(?<=['"])\w+(?=['"])|(?<=def )\w+""")
 _QUALIFIED = re.compile(r"[a-z_]\w*\.[a-z_]\w*\.[\w.]+")
 # A lookup's name and its first term, as far as those are written out.
 _LOOKUP = re.compile(r"""\b(?:lookup|query|q)\s*\(\s*(?:['"]([\w.]+)['"]\s*(?:,\s*['"]([^'"{]+)['"]\s*(?=[,)]))?)?""")
@@ -30,9 +32,13 @@ _FOR_EACH_ITEM = ("_args", "_vars", "_delegate_to", "_module_defaults")
 
 @functools.cache
 def _unsafe_filters_and_tests() -> frozenset[str]:
-    plugins = (plugin for loader in (loaders.filter_loader, loaders.test_loader) for plugin in loader.all())
-    unsafe = (plugin for plugin in plugins if vetting.standing_of(plugin) is not Standing.THREAD_SAFE)
-    return frozenset(vetting.name_of(plugin).rpartition(".")[2] for plugin in unsafe)
+    """Every name in quotes in the user's files. Importing them here could have effects, and give warnings early."""
+    names: set[str] = set()
+    for loader in (loaders.filter_loader, loaders.test_loader):
+        for folder in (each.path for each in loader._get_paths_with_context() if not each.internal):
+            for path in filter(Path.is_file, Path(folder).glob("*.py")):
+                names.update(_NAME_IN_PYTHON.findall(path.read_text(errors="replace")))
+    return frozenset(names)
 
 
 @functools.cache

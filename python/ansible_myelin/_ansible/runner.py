@@ -56,6 +56,7 @@ class JobRunner:
         self._watcher = Watcher()
         events.after_forking()
         self._modules = set(sys.modules)
+        self._url_opener = getattr(sys.modules.get("urllib.request"), "_opener", None)
         self._errors_shown = _display._errors.copy()
         self._is_threaded = port.lane is Lane.THREAD
         definition = constants.config.get_configuration_definitions().get(_SESSION_SETTING, {})
@@ -166,6 +167,9 @@ class JobRunner:
 
     def tidy(self) -> None:
         self._replica.tidy()
+        if urllib_request := sys.modules.get("urllib.request"):
+            # The url lookup leaves its credentials there.
+            urllib_request.install_opener(self._url_opener)
         # Python shows a warning once for each place and process, and forgets those when its filters are replaced.
         with warnings.catch_warnings():
             pass

@@ -22,6 +22,7 @@ from ansible_myelin._wrapping import Function, around
 _BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
 _TEMPLATE_TYPES = frozenset({"filter", "test", "lookup"})
 
+_IMPORTED = "a file that the job itself imported"
 _GUESTS = "guest plugins"
 _TEMPLATING_GUESTS = "guest plugins that can reach the template engine"
 
@@ -89,6 +90,10 @@ def note(kind: str, plugin: Any) -> None:
         return
     if found is not Standing.THREAD_SAFE and scope.lane is Lane.THREAD:
         scope.hand_back(Lane.FORK if found is Standing.UNVETTED else Lane.PERSISTENT, Reason.UNVETTED_PLUGIN)
+    if found is Standing.UNVETTED and scope.lane is Lane.PERSISTENT and kind in ("filter", "test"):
+        # Asking for any filter imports all, so what this one did as it was imported may be from an earlier job.
+        if (_IMPORTED, plugin._original_path) not in scope.own:
+            scope.hand_back(Lane.FORK, Reason.UNVETTED_PLUGIN)
     if found in (Standing.TRUSTED, Standing.UNVETTED):
         if not has_guests(scope):
             scope.own[_GUESTS] = True
@@ -145,8 +150,11 @@ def install(trusted: tuple[str, ...]) -> None:
     @around(loaders.PluginLoader, "_load_module_source")
     def _(load: Function, loader: Any, *args: Any, **kwargs: Any) -> Any:
         is_code = loader is not loaders.fragment_loader and not isinstance(loader, loaders.Jinja2Loader)
-        if is_code and not _built_in_file(kwargs["path"] if "path" in kwargs else args[1]):
+        path = kwargs["path"] if "path" in kwargs else args[1]
+        if is_code and not _built_in_file(path):
             _leave_thread()
+        if scope := scopes.current():
+            scope.own[_IMPORTED, path] = True
         return load(loader, *args, **kwargs)
 
     @around(loaders.Jinja2Loader, "get_with_context")

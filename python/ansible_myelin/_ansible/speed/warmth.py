@@ -27,7 +27,7 @@ def _has_own_plugins(loader: Any) -> bool:
 
 class _SetAside:
     def __init__(self) -> None:
-        self._stamps = disk.Stamps(sys.path)
+        self.stamps = disk.Stamps(sys.path)
         before = set(sys.modules)
         self._twins = {}
         for loader in (loaders.filter_loader, loaders.test_loader):
@@ -47,7 +47,7 @@ class _SetAside:
         return (
             sys.modules.keys().isdisjoint(self._modules)
             and not any(loader._cached_non_collection_wrappers or _has_own_plugins(loader) for loader in self._twins)
-            and self._stamps.unchanged()
+            and self.stamps.unchanged()
         )
 
     def take(self) -> None:
@@ -68,6 +68,9 @@ class _Warmth:
     def load(self, variable_manager: Any, host_names: list[str]) -> None:
         # One worker would gain nothing.
         if len(host_names) < 2 or (self._set_aside and self._set_aside.is_usable()):
+            return
+        # A library that the run has installed is imported only when Ansible asks for it.
+        if self._set_aside and not self._set_aside.stamps.unchanged():
             return
         if self._set_aside is None:
             for name in _LIBRARIES:
