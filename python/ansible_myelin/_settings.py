@@ -5,12 +5,15 @@ The launcher needs them before Ansible has loaded any plugin, so they are not re
 
 import configparser
 import difflib
-import math
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, TypeVar
+
+from ansible_myelin import _durations
+
+_Value = TypeVar("_Value")
 
 PROCESS_MODELS = ("pool", "forking", "threading")
 _SECTION = "myelin"
@@ -24,15 +27,24 @@ class SettingsError(ValueError):
 
 
 @dataclass(frozen=True)
-class Settings:
-    process_model: str = "pool"
-    required: bool = False
-    trusted_plugins: tuple[str, ...] = ()
-    summary: bool = False
-    report: str | None = None
-    trace: str | None = None
-    stall_notice: float = 0.0
-    warnings: tuple[str, ...] = ()
+class Optimisations:
+    """Which optimisations the user wants. Their names are not known here, since they come and go."""
+
+    # Whether those are on that no exception names.
+    by_default: bool = True
+    exceptions: frozenset[str] = frozenset()
+    named: tuple[str, ...] = field(default=(), compare=False)
+
+    def includes(self, name: str) -> bool:
+        return self.by_default != (name in self.exceptions)
+
+    def warnings(self, known: Iterable[str]) -> list[str]:
+        valid = [*known, "all", "none"]
+        return [
+            f"Myelin has no optimisation {name!r}.{_suggestion(name, valid)} See: myelin doctor --patches"
+            for name in self.named
+            if name not in valid
+        ]
 
 
 def _suggestion(word: str, valid: Iterable[str]) -> str:
@@ -60,28 +72,100 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(re.findall(r"""[^,\s'"]+""", text))
 
 
+def _optimisations(text: str) -> Optimisations:
+    # A sign may stand apart from its name, or touch the word before it: "all - templates", "all-templates".
+    words = re.sub(r"(?<![\w-])(all|none)-", r"\1 -", " ".join(_names(text.lower().replace(";", ","))))
+    if words.endswith(("-", "+")):
+        raise ValueError("Use all, none, or a list such as: all, -templates")
+    steps = [("-" not in sign, word.replace("-", "_")) for sign, word in re.findall(r"([-+ ]*)([^+ ]+)", words)]
+    # A list that starts by taking one away starts from all, and one that starts by adding starts from none.
+    by_default = not (steps and steps[0][0])
+    chosen: dict[str, bool] = {}
+    named = []
+    for wanted, word in steps:
+        if word in ("all", "none", *_TRUE, *_FALSE):
+            by_default = wanted == (word in ("all", *_TRUE))
+            chosen.clear()
+        else:
+            chosen[word] = wanted
+            named.append(word)
+    exceptions = frozenset(name for name, wanted in chosen.items() if wanted != by_default)
+    return Optimisations(by_default, exceptions, tuple(dict.fromkeys(named)))
+
+
 def _seconds(text: str) -> float:
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(|s|secs?|seconds?|m|mins?|minutes?|h|hours?)", text.lower())
-    if match and math.isfinite(number := float(match[1])):
-        return number * {"m": 60, "h": 3600}.get(match[2][:1], 1)
-    if text.lower() in (*_FALSE, "never"):
-        return 0.0
-    raise ValueError("Use a number of seconds, such as 30, or 0 for never.")
+    seconds = _durations.seconds(text)
+    if seconds is None:
+        raise ValueError("Use a number of seconds, such as 30, or 0 for never.")
+    return seconds
 
 
-def _path(text: str) -> str:
-    return os.path.expanduser(os.path.expandvars(text))
+def _path(text: str) -> str | None:
+    return os.path.expanduser(os.path.expandvars(text)) if text else None
 
 
-_PARSERS: dict[str, Callable[[str], object]] = {
-    "process_model": _process_model,
-    "required": _boolean,
-    "trusted_plugins": _names,
-    "summary": _boolean,
-    "report": _path,
-    "trace": _path,
-    "stall_notice": _seconds,
-}
+class Declaration(NamedTuple):
+    parse: Callable[[str], Any]
+    # As a user would type it.
+    default: str
+    description: str
+
+
+def _setting(parse: Callable[[str], _Value], default: str, description: str) -> _Value:
+    return field(default=parse(default), metadata={Declaration: Declaration(parse, default, description)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Tests hold the callback's DOCUMENTATION and docs/settings.md to these declarations."""
+
+    process_model: str = _setting(
+        _process_model,
+        "pool",
+        "`pool` keeps workers between jobs. `forking` starts a process for each job, as Ansible does. `threading` "
+        "runs many jobs in each of a few processes. A job is one task on one host.",
+    )
+    required: bool = _setting(
+        _boolean,
+        "false",
+        "Fail if Myelin cannot run. Otherwise it warns and leaves Ansible as it is.",
+    )
+    trusted_plugins: tuple[str, ...] = _setting(
+        _names,
+        "",
+        "Names or patterns, such as `my_filter` or `my.collection.*`, of plugins after which a worker may be "
+        "reused. They must keep nothing from one call to the next.",
+    )
+    optimisations: Optimisations = _setting(  # noqa: RUF009
+        _optimisations,
+        "all",
+        "The optimisations to use, as `all`, `none` or a list such as `all, -templates`. `myelin doctor --patches` "
+        "lists their names.",
+    )
+    summary: bool = _setting(
+        _boolean,
+        "false",
+        "Print totals on stdout after the recap. Leave it off where a program parses stdout.",
+    )
+    report: str | None = _setting(
+        _path,
+        "",
+        "A file for the summary's totals, as JSON.",
+    )
+    trace: str | None = _setting(
+        _path,
+        "",
+        "A file for a timeline of the jobs, in the Chrome trace format that Perfetto opens.",
+    )
+    stall_notice: float = _setting(
+        _seconds,
+        "0",
+        "Name on stderr the jobs that have run for this many seconds. `0` means never.",
+    )
+    warnings: tuple[str, ...] = ()
+
+
+DECLARED: dict[str, Declaration] = {each.name: each.metadata[Declaration] for each in fields(Settings) if each.metadata}
 
 
 def _unquoted(text: str) -> str:
@@ -113,10 +197,10 @@ def load(config_file: str | None) -> Settings:
 
     def take(key: str, text: str, where: str, folder: str, spell: Callable[[str], str]) -> None:
         name = key.lower().replace("-", "_")
-        if name in _PARSERS:
+        if name in DECLARED:
             found[name] = (_unquoted(text), where, folder)
         else:
-            warnings.append(f"Myelin has no setting {where}.{_suggestion(spell(name), map(spell, _PARSERS))}")
+            warnings.append(f"Myelin has no setting {where}.{_suggestion(spell(name), map(spell, DECLARED))}")
 
     if config_file:
         for key, text in _from_file(config_file, warnings):
@@ -130,9 +214,9 @@ def load(config_file: str | None) -> Settings:
         if not text:
             continue
         try:
-            values[name] = _PARSERS[name](text)
+            values[name] = DECLARED[name].parse(text)
         except ValueError as advice:
             raise SettingsError(f"Myelin's setting {where} cannot be {text!r}. {advice}") from None
-        if _PARSERS[name] is _path:
-            values[name] = os.path.abspath(os.path.join(folder, values[name]))
+        if DECLARED[name].parse is _path:
+            values[name] = os.path.abspath(os.path.join(folder, values[name] or ""))
     return Settings(**values, warnings=tuple(warnings))

@@ -1,13 +1,12 @@
-import dataclasses
 import json
 import re
 
 import pytest
 
-from ansible_myelin._settings import Settings
+from ansible_myelin._settings import DECLARED, Settings
 from tests.support.project import REPOSITORY
 
-NAMES = {field.name for field in dataclasses.fields(Settings)} - {"warnings"}
+NAMES = DECLARED.keys()
 SWITCH = "myelin.core.accelerate"
 PAGE = REPOSITORY / "docs/settings.md"
 
@@ -19,8 +18,10 @@ def test_ansible_doc_declares_what_myelin_reads(project, read):
     for name, option in options.items():
         assert option["env"] == [{"name": f"MYELIN_{name.upper()}"}]
         assert option["ini"] == [{"section": "myelin", "key": name}]
+        assert re.sub(r"\b[CV]\((.*?)\)", r"`\1`", option["description"]) == DECLARED[name].description
     defaults = "".join(f"{name} = {option.get('default', '')}\n" for name, option in options.items())
     assert read(f"[myelin]\n{defaults}") == Settings()
+    assert all("default" in options[name] for name in NAMES if DECLARED[name].default)
 
 
 def test_ansible_config_shows_the_settings_and_leaves_the_last_trace_alone(project):
@@ -52,11 +53,6 @@ def test_the_manuals_example_with_crlf_and_a_misspelt_key(project):
     assert "Jobs by lane: 1 persistent" in run.stdout
     assert json.loads((project.folder / "myelin-report.json").read_text())["jobs"]["persistent"] == 1
     assert json.loads((project.home / "myelin-trace.json").read_text())[-1]["name"] == "first"
-
-
-def test_the_manual_lists_every_setting():
-    table = PAGE.read_text().split("\n## ")[0]
-    assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == NAMES
 
 
 def test_native_log_records_show_at_high_verbosity(project):

@@ -3,14 +3,13 @@
 import argparse
 import dataclasses
 import os
-import re
 from pathlib import Path
 
+from ansible_myelin import _durations
 from ansible_myelin._cli.agent.result import COULD_NOT_RUN
 from ansible_myelin._cli.parser import Parser
 
 _DEFAULT_INTERVAL = 30 * 60
-_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST_DURATION_DAYS = 3650
 
 
@@ -85,11 +84,10 @@ def _parser() -> Parser:
 
 
 def _seconds(text: str) -> float:
-    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?)\s*([smhd]?)", text.strip().lower())
-    if not match:
+    seconds = _durations.seconds(text)
+    if seconds is None:
         raise argparse.ArgumentTypeError(f"{text!r} is not a time; write it like 90, 30m or 1h")
-    seconds = float(match[1]) * _UNIT_SECONDS[match[2]]
-    if seconds > _LONGEST_DURATION_DAYS * _UNIT_SECONDS["d"]:
+    if seconds > _LONGEST_DURATION_DAYS * 24 * 3600:
         raise argparse.ArgumentTypeError(f"{text!r} is too long; the most is {_LONGEST_DURATION_DAYS}d")
     return seconds
 

@@ -14,47 +14,54 @@ requirements:
   - C(callbacks_enabled = myelin.core.accelerate) in the C([defaults]) section of C(ansible.cfg)
 options:
   process_model:
-    description:
-      - V(pool) keeps worker processes between jobs.
-      - V(forking) starts a process for each job, as Ansible does.
-      - V(threading) runs many jobs in each of a few processes, for a high C(forks) in little memory.
+    description: >-
+      V(pool) keeps workers between jobs. V(forking) starts a process for each job, as Ansible does. V(threading) runs
+      many jobs in each of a few processes. A job is one task on one host.
     type: str
     default: pool
     env: [{name: MYELIN_PROCESS_MODEL}]
     ini: [{section: myelin, key: process_model}]
   required:
-    description: Stop before the first task if Myelin cannot run. Otherwise it warns and leaves Ansible as it is.
+    description: Fail if Myelin cannot run. Otherwise it warns and leaves Ansible as it is.
     type: bool
     default: false
     env: [{name: MYELIN_REQUIRED}]
     ini: [{section: myelin, key: required}]
   trusted_plugins:
-    description:
-      - Names or patterns, such as V(my_filter) or V(my.collection.*), separated by commas or spaces.
-      - A worker is reused after these plugins have run in it, so they must keep nothing from one call to the next.
+    description: >-
+      Names or patterns, such as V(my_filter) or V(my.collection.*), of plugins after which a worker may be reused.
+      They must keep nothing from one call to the next.
     type: list
     elements: str
     default: []
     env: [{name: MYELIN_TRUSTED_PLUGINS}]
     ini: [{section: myelin, key: trusted_plugins}]
+  optimisations:
+    description: >-
+      The optimisations to use, as V(all), V(none) or a list such as V(all, -templates). C(myelin doctor --patches)
+      lists their names.
+    type: str
+    default: all
+    env: [{name: MYELIN_OPTIMISATIONS}]
+    ini: [{section: myelin, key: optimisations}]
   summary:
-    description: After the recap, print jobs by lane, CPU time, and the plugins that kept workers from being reused.
+    description: Print totals on stdout after the recap. Leave it off where a program parses stdout.
     type: bool
     default: false
     env: [{name: MYELIN_SUMMARY}]
     ini: [{section: myelin, key: summary}]
   report:
-    description: A file to write the summary's figures to, as JSON.
+    description: A file for the summary's totals, as JSON.
     type: str
     env: [{name: MYELIN_REPORT}]
     ini: [{section: myelin, key: report}]
   trace:
-    description: A file to write a timeline of all jobs to, in the Chrome trace format that Perfetto opens.
+    description: A file for a timeline of the jobs, in the Chrome trace format that Perfetto opens.
     type: str
     env: [{name: MYELIN_TRACE}]
     ini: [{section: myelin, key: trace}]
   stall_notice:
-    description: Say on standard error which jobs have run for longer than this many seconds. V(0) means never.
+    description: Name on stderr the jobs that have run for this many seconds. V(0) means never.
     type: str
     default: "0"
     env: [{name: MYELIN_STALL_NOTICE}]
