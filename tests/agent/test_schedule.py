@@ -1,3 +1,4 @@
+import fcntl
 import json
 import signal
 
@@ -154,6 +155,9 @@ def test_lock_names_its_holder_and_does_not_outlive_a_killed_agent(folder, start
     first.process.send_signal(signal.SIGKILL)
     wait_until_ended(run.pid)
     wait_until_ended(task)
+    # A process shows as ended before its last thread has closed its files.
+    with (folder.path / "state/lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
     second.run_now()
     assert "unchanged" in second.wait_for("run 2 ended")
 

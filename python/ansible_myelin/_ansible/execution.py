@@ -41,6 +41,10 @@ class StandIn(WorkerProcess):
     def __init__(self, attributes: dict[str, Any]) -> None:
         self.__dict__.update(attributes)
 
+    def __repr__(self) -> str:
+        # A process's own needs more attributes. `signal.signal` asks for it when it replaces one of our methods.
+        return f"<WorkerProcess pid={self.pid}>"
+
     @property
     def pid(self) -> int:
         return os.getpid()
