@@ -42,10 +42,11 @@ _RULES: list[tuple[_May, str, str]] = [
     (_May.FILL, r"loader\._PLUGIN_FILTERS", "A defaultdict, to which a read adds an empty set"),
     (
         _May.HOLD_ANYTHING,
-        r"__slotnames__|_lexer_cache|get_spontaneous_environment|_known_template_types|six\.moves[\w.]*|_?Moved\w+\.\w+"
-        r"|_fattributes|get_all_plugin_loaders|get_plugin_loader_namespace|_get_builtin_routing_metadata|\w*__plugin_info"
-        r"|UnifiedTaskResult\._?get_\w+_mapping|_get_wrapped_key_prefix|BaseFileCacheModule\._(files|sanitized)"
-        r"|_get_ini_config_value|_plugin_should_run|_string_encoding_check_enabled|_gen_key_initctr",
+        r"__slotnames__|_lexer_cache|get_spontaneous_environment|six\.moves[\w.]*|_?Moved\w+\.\w+"
+        r"|_fattributes|_known_template_types|UnifiedTaskResult\._?get_\w+_mapping|_gen_key_initctr"
+        r"|get_all_plugin_loaders|get_plugin_loader_namespace|_get_builtin_routing_metadata|\w*__plugin_info"
+        r"|_get_wrapped_key_prefix|(BaseFileCacheModule|PluginInterposer)\._(files|sanitized)"
+        r"|_get_ini_config_value|_plugin_should_run|_string_encoding_check_enabled",
         "The answers of a function that reads only its arguments, Ansible's own code and the parsed configuration",
     ),
     (

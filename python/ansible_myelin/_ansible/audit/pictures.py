@@ -60,7 +60,7 @@ def attributes_of(thing: object) -> dict[str, Any]:
     return {**own, **dict(filled_slots(thing))}
 
 
-def of_parts(parts: Mapping[str, Picture], kind: str = "") -> Picture:
+def of_parts(parts: Mapping[str, Picture], kind: str = "object") -> Picture:
     return kind, None, _ATTRIBUTES, tuple(parts), tuple(parts.values())
 
 
