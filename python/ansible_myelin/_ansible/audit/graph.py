@@ -189,11 +189,12 @@ class _Batch:
     def __init__(self, nodes: list[Node]) -> None:
         self.nodes = nodes
         self._others = [node.thing for node in nodes if not issubclass(type(node.thing), _CONTAINERS)]
-        self.mark()
-
-    def mark(self) -> None:
-        self._snapshot = _native.Snapshot([n.thing for n in self.nodes if issubclass(type(n.thing), _CONTAINERS)])
+        self._snapshot = _native.Snapshot([n.thing for n in nodes if issubclass(type(n.thing), _CONTAINERS)])
         self._referents = gc.get_referents(*self._others)
+
+    def halves(self) -> list["_Batch"]:
+        middle = len(self.nodes) // 2
+        return [_Batch(nodes) for nodes in (self.nodes[:middle], self.nodes[middle:]) if nodes]
 
     def unchanged(self) -> bool:
         return self._snapshot.unchanged() and _same(gc.get_referents(*self._others), self._referents)
@@ -222,13 +223,18 @@ class Graph:
     def changes(self) -> list[Change]:
         """Since the last call."""
         found, changed = [], []
+        batches: list[_Batch] = []
         for batch in self._batches:
-            if not batch.unchanged():
-                batch.mark()
-                for node in batch.nodes:
-                    if (changes := _update(node)) is not None:
-                        found += changes
-                        changed.append(node)
+            if batch.unchanged():
+                batches.append(batch)
+                continue
+            # Halved, since what has changed once tends to change with every job.
+            batches += batch.halves()
+            for node in batch.nodes:
+                if (changes := _update(node)) is not None:
+                    found += changes
+                    changed.append(node)
+        self._batches = batches
         self._grow(changed, are_new=False)
         self.add_modules()
         return found
@@ -279,7 +285,4 @@ class Graph:
                 new.append(added := self._add(child, node, key))
                 pending.append(added)
         new = [node for node in new if not issubclass(type(node.thing), (*_FIXED, types.ModuleType))]
-        if new and self._batches and len(self._batches[-1].nodes) < _BATCH // 4 and not are_new:
-            # The last batch has just been checked, so no change is lost by marking it again.
-            new = self._batches.pop().nodes + new
         self._batches += [_Batch(new[start : start + _BATCH]) for start in range(0, len(new), _BATCH)]
