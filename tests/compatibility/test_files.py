@@ -1,0 +1,127 @@
+"""Today's files beside those in 0.1.0/, which that release (commit f0a7ff8) wrote for the same project."""
+
+import datetime
+import fcntl
+import json
+import shutil
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.compatibility import files
+
+RELEASED = Path(__file__).parent / "0.1.0"
+AGENT = ("myelin", "agent", "--state-dir", "state")
+
+
+def load(folder, name):
+    return json.loads((folder / name).read_text())
+
+
+def shape(value, path=""):
+    """The path and type of every value. A list's items share one path."""
+    found = {(path, type(value).__name__)}
+    if isinstance(value, dict):
+        found = found.union(*(shape(item, f"{path}.{key}") for key, item in value.items()))
+    elif isinstance(value, list):
+        found = found.union(*(shape(item, f"{path}[]") for item in value))
+    return found
+
+
+def jobs_in(trace):
+    return [event for event in trace if event["ph"] == "X"]
+
+
+def report_facts(report, trace):
+    """Check what relates the figures to each other, and return those that are the same in every run."""
+    jobs = jobs_in(trace)
+    assert +Counter(report["jobs"]) == Counter(job["args"]["lane"] for job in jobs)
+    assert report["workers_started"] >= len({job["pid"] for job in jobs})
+    assert max(job["ts"] + job["dur"] for job in jobs) / 1e6 - 0.1 < report["wall_seconds"] < 180
+    assert 0 < report["cpu_seconds"]["controller"] < 180
+    assert 0 <= report["cpu_seconds"]["children"] < 180
+    assert report["pace"] in ("controller", "targets")
+    return report["format_version"], report["process_model"], report["unvetted_plugins"], sorted(report["jobs"])
+
+
+def trace_facts(trace):
+    named = {event["pid"] for event in trace if event["ph"] == "M" and event["name"] == "process_name"}
+    for job in jobs_in(trace):
+        assert shape(job) >= shape(jobs_in(load(RELEASED, "trace.json"))[0])
+        assert job["pid"] in named - {trace[0]["pid"]}
+        # The task sleeps for a second, and the unit is the microsecond.
+        assert job["name"] != "slow" or 0.9e6 < job["dur"] < 180e6
+    jobs = sorted((job["name"], job["args"]["task"], job["args"]["host"]) for job in jobs_in(trace))
+    return trace[0]["args"]["format_version"], jobs
+
+
+def doctor_facts(answer):
+    checks = {check["check"]: check for check in answer["checks"]}
+    assert {check["status"] for check in checks.values()} <= {"ok", "warning"}
+    assert answer["myelin_version"] in checks["versions"]["message"]
+    return answer["format_version"], answer["can_run"], checks["switch"]["status"], checks["settings"]["status"]
+
+
+def facts(folder):
+    report, trace, record, note = (
+        load(folder, name) for name in ("report.json", "trace.json", "state/last_run.json", "state/disabled.json")
+    )
+    assert report["wall_seconds"] <= record["duration_seconds"] < 180
+    return {
+        "report": report_facts(report, trace),
+        "trace": trace_facts(trace),
+        "doctor": doctor_facts(load(folder, "doctor.json")),
+        "last run": [record[key] for key in ("format_version", "outcome", "cause", "exit_code", "recap")],
+        "disabled": [note["format_version"], note["reason"]],
+    }
+
+
+def test_every_key_keeps_its_type_and_meaning(make_project):
+    project = make_project(hosts=2)
+    # A zone other than UTC, which the times must not be in.
+    project.env["TZ"] = "EST5"
+    began = int(time.time())
+    run = files.write(project)
+
+    for name in (name for name in files.NAMES if name.endswith(".json")):
+        assert shape(load(RELEASED, name)) - shape(load(project.folder, name)) == set(), name
+    assert facts(project.folder) == facts(RELEASED)
+    old, new = (
+        {check["check"] for check in load(each, "doctor.json")["checks"]} for each in (RELEASED, project.folder)
+    )
+    assert old <= new
+    for name, key in (("state/last_run.json", "started"), ("state/disabled.json", "since")):
+        moment = datetime.datetime.strptime(load(project.folder, name)[key], "%Y-%m-%dT%H:%M:%S%z")
+        assert began <= moment.timestamp() <= time.time()
+
+    # The settings in ansible.cfg that no file shows.
+    assert run.warnings == []
+    assert "Jobs by lane" in run.stdout
+    assert "Myelin is still waiting for" in run.stderr
+
+
+@pytest.fixture
+def project(make_project):
+    """With the state folder of an agent that was disabled and then upgraded."""
+    project = make_project(hosts=2)
+    project.copy(files.PROJECT)
+    shutil.copytree(RELEASED / "state", project.folder / "state")
+    return project
+
+
+def test_the_agent_takes_over_the_old_state(project):
+    note = load(RELEASED, "state/disabled.json")
+    refused = project.run(*AGENT, "--once", "--", "short.yml").expect(1)
+    assert f"disabled since {note['since']}: {note['reason']}" in refused.stderr
+    project.run(*AGENT, "--enable").expect(0)
+    assert load(project.folder, "state/last_run.json") == load(RELEASED, "state/last_run.json")
+
+    # An agent of the old release may still be in a run.
+    with open(project.folder / "state/lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "another run is going on" in project.run(*AGENT, "--once", "--", "short.yml").expect(1).stderr
+
+    project.run(*AGENT, "--once", "--", "short.yml").expect(0)
+    assert list(load(project.folder, "state/last_run.json")["recap"]) == ["h1"]
