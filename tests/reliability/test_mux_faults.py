@@ -3,7 +3,21 @@
 import resource
 import sys
 
-from tests.reliability.tools import WITH_MITOGEN, across, failures, limit, linux_only, play, using
+import psutil
+
+from tests.reliability.tools import (
+    GATE,
+    WITH_MITOGEN,
+    across,
+    assert_gone,
+    at_gate,
+    children,
+    failures,
+    limit,
+    linux_only,
+    play,
+    using,
+)
 
 # The mux is forked from the controller, so it inherits this. Each fault happens once in a run.
 INJECTOR = """
@@ -86,3 +100,18 @@ def test_extra_interpreters_give_way_to_connections(make_project, way):
     first = {result["stdout"].strip() for result in run.results("Meet").values() if "stdout" in result}
     assert len(first) == 6
     assert len(first & set(run.results("List")["h1"]["stdout"].split())) == 1
+
+
+@across("forking-mitogen_linear", among=WITH_MITOGEN)
+def test_a_dead_workers_command_ends_and_holds_up_no_other(make_project, way):
+    project = make_project(hosts=1, forks=1)
+    who = {"raw": "echo $PPID"}
+    tasks = {"name": "Wait", "raw": GATE, "ignore_errors": True}, {"name": "Next", **who}, {"name": "Last", **who}
+    running = project.start("ansible-playbook", play(project, *tasks), **using(way))
+    command = psutil.Process(at_gate(project, running, 1)["h1"])
+    [worker] = children(running, "myelin worker")
+    worker.kill()
+    assert_gone([command], 10)
+    run = running.wait(40).expect(0)
+    # A job that ends well leaves its interpreter for the next.
+    assert run.results("Next")["h1"]["stdout"] == run.results("Last")["h1"]["stdout"]

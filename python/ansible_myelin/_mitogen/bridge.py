@@ -93,10 +93,10 @@ class Bridge(_Watcher):
 
         router.route_monitor.notice_stream = notice_and_adopt
 
-    def serve(self, listener: _native.Listener, on_client: Callable[[], object] = lambda: None) -> None:
+    def serve(self, listener: _native.Listener, on_client: Callable[[], object]) -> None:
         _Watcher(self._broker, listener.fileno(), lambda: self._accept(listener, on_client))
 
-    def _accept(self, listener: _native.Listener, on_client: Callable[[], object]) -> None:
+    def _accept(self, listener: _native.Listener, on_client: Callable[[], object] = lambda: None) -> None:
         try:
             connection, pid, context_id = listener.accept(0)
         except TimeoutError:

@@ -57,7 +57,9 @@ class Interpreters:
     An error here ends the mux, since a half-made change to these tables could keep a job waiting for good.
     """
 
+    # The first asks an idle interpreter to exit. The second ends a busy one, with its commands.
     close: Callable[[int], None]
+    end: Callable[[int], None]
 
     def __init__(self, router: Any) -> None:
         self._router = router
@@ -129,7 +131,12 @@ class Interpreters:
         for group in self._groups.values():
             group.waiting = collections.deque(entry for entry in group.waiting if entry[1].src_id != worker)
             for number, holders in list(group.holders.items()):
-                while worker in holders:
+                # The worker died in mid-job, and the next job would wait behind its command.
+                if holders == [worker]:
+                    self._forget(group, number)
+                    self.end(number)
+                elif worker in holders:
+                    group.leaving.add(number)
                     self._let_go(group, number, worker)
             self._hand_out(group)
 

@@ -36,7 +36,7 @@ class Turns:
         self._router = router
         self._scope = scope
         self._numbers: dict[bytes, int] = {}
-        scope.at_end.append(self._give_back)
+        scope.at_end.append(self.give_back)
         scope.own.setdefault(INTERRUPTED, []).append(self._abandon)
 
     def connect(self, key: bytes, stack: Stack, lease: Callable[[Stack], Any]) -> Any:
@@ -63,9 +63,10 @@ class Turns:
     def _tell(self, handle: int, number: int) -> None:
         self._router.send(self._router.mux_id, handle, str(number).encode())
 
-    def _give_back(self) -> None:
-        for number in self._numbers.values():
-            self._tell(wire.RETURN_INTERPRETER, number)
+    def give_back(self) -> None:
+        """The mux ends an interpreter whose worker has gone without this."""
+        while self._numbers:
+            self._tell(wire.RETURN_INTERPRETER, self._numbers.popitem()[1])
 
     def _abandon(self) -> None:
         """The job has timed out. Its clean-up, and the next item of its loop, connect again."""

@@ -32,11 +32,12 @@ def _for_workers(method: Function) -> Function:
 
 
 class ContextService(ansible_mitogen.services.ContextService):
-    def __init__(self, router: Any, native: _native.Router, interpreters: Interpreters) -> None:
-        super().__init__(router=router)
+    def __init__(self, pool: Any, native: _native.Router, interpreters: Interpreters) -> None:
+        super().__init__(router=pool.router)
         self._native = native
         self._interpreters = interpreters
         interpreters.close = self._close_interpreter
+        interpreters.end = lambda number: pool.defer(self._end_interpreter, number)
         # By interpreter: its context, then those for `become` that run under it, each with its pid.
         self._local: dict[int, dict[Any, int]] = {}
         # Interpreters that were told to close, and still hold their descriptors.
@@ -95,6 +96,9 @@ class ContextService(ansible_mitogen.services.ContextService):
         if not self.router.broker.defer_sync(lambda: self._interpreters.withdraw(number, msg.src_id)):
             _log.info("A local command that timed out runs on, since other tasks share its interpreter")
             return
+        self._end_interpreter(number)
+
+    def _end_interpreter(self, number: int) -> None:
         interpreter, *children = list(self._local.pop(number, {}).values()) or [0]
         if interpreter:
             abandoned.end(interpreter, [pid for pid in children if type(pid) is int and pid > 0])
@@ -181,7 +185,7 @@ class FileService(mitogen.service.FileService):
 
 def add_to(pool: Any, native: _native.Router, interpreters: Interpreters) -> None:
     for service in (
-        ContextService(pool.router, native, interpreters),
+        ContextService(pool, native, interpreters),
         FileService(router=pool.router),
         mitogen.service.PushFileService(router=pool.router),
         ansible_mitogen.services.ModuleDepService(pool.router),

@@ -19,6 +19,7 @@ from ansible_myelin._mitogen import local_turns, wire
 from ansible_myelin._mitogen.link import LinkRouter, MuxDied
 from ansible_myelin._mitogen.local_turns import Turns
 from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.scope import Scope
 from ansible_myelin._wrapping import Function, around
 
@@ -96,7 +97,10 @@ class MuxContext(mitogen.parent.Context):
             if held[0] is context:
                 scope.own[holder].remove(held)
                 holder._let_go(*held)
-                return
+                break
+        # A fork exits without running its scope's last actions.
+        if scope.lane is Lane.FORK and (turns := scope.own.get((Turns, holder))):
+            turns.give_back()
 
     def _let_go_of_all(self, scope: Scope) -> None:
         for held in scope.own[self]:
