@@ -39,7 +39,7 @@ def test_the_tightest_of_a_group_and_its_ancestors_counts(tmp_path, groups, file
 
 @pytest.mark.parametrize(
     ("tasks", "memory", "jobs", "cause"),
-    [(70, None, 10, "pids.max"), (0, None, 1, "pids.max"), (70, 128 << 20, 4, "memory.max")],
+    [(70, None, 7, "pids.max"), (0, None, 1, "pids.max"), (70, 128 << 20, 4, "memory.max")],
 )
 def test_a_groups_limits_bound_the_jobs(monkeypatch, tasks, memory, jobs, cause):
     monkeypatch.setattr(cgroups, "free_tasks", lambda: tasks)

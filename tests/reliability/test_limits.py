@@ -177,7 +177,7 @@ def test_commands_under_a_limit_on_processes(make_project, tmp_path, way):
     user = os.getuid() or pwd.getpwnam("nobody").pw_uid
     processes = psutil.process_iter(["uids", "num_threads"])
     used = sum(each.info["num_threads"] or 0 for each in processes if each.info["uids"].real == user)
-    site = play(project, {"raw": "sleep 1 | cat"})
+    site = play(project, {"shell": "sleep 1 | cat"})
     run = run_unprivileged(project, tmp_path, site, way, preexec_fn=limit(resource.RLIMIT_NPROC, used + 60)).expect(0)
     assert run.total("ok") == 24
     assert len(run.warnings) == 1

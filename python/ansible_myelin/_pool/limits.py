@@ -19,9 +19,9 @@ _DESCRIPTORS_PER_THREAD = 12
 _SPARE_DESCRIPTORS = 32
 # macOS reports no hard limit on open files, and refuses more than this.
 _OPEN_MAX = 10_240
-# A worker and its lifeline thread; then two shells, a module, and the module's command with its shell.
+# A worker and its lifeline thread; then two shells, a module, and the module's shell with a pipeline of four.
 _TASKS_PER_WORKER = 2
-_TASKS_PER_JOB = _TASKS_PER_WORKER + 5
+_TASKS_PER_JOB = _TASKS_PER_WORKER + 8
 _BYTES_PER_WORKER = 16 << 20
 _BYTES_PER_JOB = _BYTES_PER_WORKER + (16 << 20)
 _USUAL_STACK = 8 << 20
