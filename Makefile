@@ -19,7 +19,7 @@ ready = build/env/$(1)/installed
 nonempty = $(or $(strip $($(1))),$(error $(1) is empty, so nothing would run))
 
 .PHONY: demo test lint test-rust test-matrix test-generated test-chaos test-soak test-long test-upstream \
-	test-audit test-ecosystem fuzz bench bench-agent wheel system clean
+	test-audit test-ecosystem fingerprints fuzz bench bench-agent wheel system clean
 .SECONDARY:
 
 demo: build/env/demo/installed
@@ -30,7 +30,8 @@ test: lint test-rust system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
 	DIFFERENTIAL_MODELS=pool,threading build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE)
 
 # The tests whose outcome depends on the release of ansible-core.
-PER_RELEASE := tests/cases tests/differential tests/reliability tests/speed
+PER_RELEASE := tests/cases tests/differential tests/reliability tests/mitogen tests/ansible/speed \
+	tests/ansible/test_fallbacks.py tests/patching
 
 lint: $(TOOLS)/ruff
 	cargo fmt --check
@@ -47,7 +48,7 @@ test-rust:
 # The tests that depend most on the release. For all of them:
 # make test-matrix MATRIX_TESTS=tests MATRIX_MODELS=pool,forking,threading
 MATRIX_MODELS ?= pool,threading
-MATRIX_TESTS ?= tests/speed tests/differential tests/reliability/test_worker_deaths.py \
+MATRIX_TESTS ?= tests/ansible/speed tests/differential tests/reliability/test_worker_deaths.py \
 	-k 'not (everyday or transfers or large_role or delegation or become or generated or harness or support)'
 
 test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
@@ -64,7 +65,7 @@ AUDIT_MODELS ?= pool,threading
 AUDIT_TESTS ?= tests/differential tests/cases -k 'not (test_network or (test_case and (forking or -stock)))'
 
 test-audit: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m '' tests/audit
+	$(PYTHON) $(PYTEST) -m '' tests/ansible/audit
 	_MYELIN_AUDIT=1 DIFFERENTIAL_MODELS=$(AUDIT_MODELS) $(PYTHON) $(PYTEST) -m '' --timeout 600 $(AUDIT_TESTS)
 
 test-chaos: system $(call ready,$(ENV))
@@ -75,16 +76,23 @@ test-soak: $(call ready,$(ENV))
 
 # Every other combination of model, strategy and mishap.
 test-long: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m long tests/native tests/cases tests/differential tests/reliability -k 'not (generated or chaos or soak)'
+	$(PYTHON) $(PYTEST) -m long tests/native tests/cases tests/differential tests/reliability tests/mitogen \
+		-k 'not (generated or chaos or soak)'
 
 # TARGETS takes names and options, as in: make test-upstream TARGETS='--resume --audit'
+# With a new `cryptography`, stock Ansible prints this warning, and fails the targets that compare its output.
+QUIET_IMPORTS := PYTHONWARNINGS='ignore:DSA is deprecated'
 test-upstream: system $(call ready,$(ENV))
-	$(PYTHON) -m tests.upstream $(TARGETS)
+	$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream $(TARGETS)
 
 # These tools go in an environment of their own, since some of them add plugins to pytest and to Ansible.
 test-ecosystem: system $(call ready,$(NEWEST)-tools)
 	build/env/$(NEWEST)-tools/bin/python $(PIP) -r tests/ecosystem/requirements.txt uv maturin
 	build/env/$(NEWEST)-tools/bin/python -m pytest -q -m long tests/ecosystem tests/packaging
+
+# Shows what has changed in the functions that patches rely on. ACCEPT=1 records those bodies as read.
+fingerprints: $(call ready,$(NEWEST))
+	$(PYTHON) scripts/fingerprints.py $(if $(ACCEPT),--accept)
 
 # The parsers are safe Rust, and a sanitizer would need a nightly toolchain.
 FUZZ_SECONDS ?= 60

@@ -4,18 +4,18 @@ A shared machine's speed drifts by far more than most of them win. So a playbook
 turns on one CPU, and the drift falls on them alike.
 """
 
-import importlib.util
+import json
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 from benches.errors import BenchError
-from benches.playbook import ROOT, Playbook
+from benches.playbook import Playbook
 from benches.sides import SIDES
 from benches.suites import third_party
 from benches.table import Column, Row, Table
 
-PACKAGE = "ansible_myelin"
-SPEED = "_ansible.speed"
 # With more, how many workers a run starts would depend on its rivals.
 FORKS = 2
 EVERYTHING = "everything on"
@@ -30,37 +30,34 @@ def _cases(forks):
         (Playbook("variables", 80, forks, ssh=False), local, "facts tags vars_files"),
         (Playbook("wide", 1500, forks, ssh=False), local, "host_lists"),
         (Playbook("includes", 1, forks, ssh=False), local, "includes"),
-        (third_party.playbook(4, forks), mitogen, "callers warmth"),
+        (third_party.playbook(4, forks), mitogen, "callers preload"),
     ):
-        yield playbook, side, [f"{SPEED}.{unit}" for unit in units.split()]
-    yield Playbook("mixed", 2, forks), mitogen, ["_mitogen.module_scans"]
+        yield playbook, side, units.split()
+    yield Playbook("mixed", 2, forks), mitogen, ["module_scans", "action_classes"]
 
 
-def _require_all(modules):
-    folder = Path(importlib.util.find_spec(PACKAGE).origin).parent.joinpath(*SPEED.split("."))
-    present = {f"{SPEED}.{path.stem}" for path in folder.glob("*.py") if path.stem not in ("__init__", "events")}
-    if odd := present ^ {module for module in modules if module.startswith(SPEED)}:
+def _require_all(names):
+    doctor = [Path(sys.executable).with_name("myelin"), "doctor", "--patches", "--json"]
+    listed = json.loads(subprocess.check_output(doctor, stdin=subprocess.DEVNULL))["patches"]
+    if odd := names ^ {line["name"] for line in listed if line["is_optimisation"]}:
         raise BenchError(f"The cases in {__name__} and the installed optimisations differ in {min(odd)}.")
 
 
-def _without(playbook, module):
-    environment = {"PYTHONPATH": str(ROOT / "benches" / "plugins" / "without")}
-    if module:
-        environment["BENCH_WITHOUT"] = f"{PACKAGE}.{module}"
-    return replace(playbook, environment=playbook.environment | environment)
+def _without(playbook, name):
+    return replace(playbook, environment=playbook.environment | {"MYELIN_OPTIMISATIONS": f"-{name}" if name else "all"})
 
 
 def run(session):
     """CPU of whole runs with each optimisation left out (1 repeat)"""
     cases, repeats = list(_cases(session.forks(FORKS))), session.repeats(1)
-    _require_all([module for *_, modules in cases for module in modules])
+    _require_all({name for *_, names in cases for name in names})
     rows = []
-    for playbook, side, modules in cases:
+    for playbook, side, names in cases:
         group = f"{playbook.workload}.yml"
         own = {None: Row(group, EVERYTHING)}
-        own |= {name: Row(group, f"without {name.rpartition('.')[2]}", [[group, EVERYTHING]]) for name in modules}
+        own |= {name: Row(group, f"without {name}", [[group, EVERYTHING]]) for name in names}
         for _ in range(repeats):
-            runs = session.measure_together(group, [_without(playbook, module) for module in own], side)
+            runs = session.measure_together(group, [_without(playbook, name) for name in own], side)
             for row, each in zip(own.values(), runs, strict=True):
                 row.add({CPU.key: each.cpu})
         rows += own.values()

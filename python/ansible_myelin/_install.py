@@ -1,14 +1,36 @@
 """Joins the Ansible half and the Mitogen half, neither of which imports the other."""
 
+import functools
 import importlib.util
 import sys
 
+from ansible_myelin._patching import Need, PatchSet, Selection, register
 
+# Named here, so that a run without Mitogen can check the setting and import none of it.
+MITOGEN_OPTIMISATIONS = ("action_classes", "module_scans")
+
+
+@functools.cache
 def turn_on() -> bool:
     """False means that Myelin has stood down."""
     from ansible_myelin._ansible import switch
 
-    return switch.turn_on(_check_strategy, _prepare_play)
+    return switch.turn_on(_check_strategy, _prepare_play, MITOGEN_OPTIMISATIONS)
+
+
+def ansible_patch_sets() -> list[type[PatchSet]]:
+    from ansible_myelin._ansible import assembly
+    from ansible_myelin._ansible.controller import launcher, recap
+
+    return [launcher.Launcher, recap.RecapObserver, *assembly.PATCH_SETS]
+
+
+def mitogen_patch_sets() -> list[type[PatchSet]]:
+    from ansible_myelin._mitogen import action_classes, model
+    from ansible_myelin._mitogen.mux import module_scans
+    from ansible_myelin._mitogen.worker import planning
+
+    return [*model.ESSENTIAL, planning.Planning, action_classes.ActionClasses, module_scans.ModuleScans]
 
 
 def _check_strategy(name: str) -> str | None:
@@ -20,7 +42,7 @@ def _check_strategy(name: str) -> str | None:
     return support.problem()
 
 
-def _prepare_play() -> str | None:
+def _prepare_play(selection: Selection) -> str | None:
     # A Mitogen strategy has imported this by the time that its play begins. Nothing else should pay for it.
     if "ansible_mitogen.strategy" not in sys.modules:
         return None
@@ -28,8 +50,12 @@ def _prepare_play() -> str | None:
 
     if reason := support.problem():
         return reason
-    from ansible_myelin._mitogen import action_classes, model
+    from ansible_myelin._mitogen.model import Strategies
 
-    model.replace_mitogens()
-    action_classes.install()
+    if not register.find(Strategies):
+        kinds = mitogen_patch_sets()
+        selection.examine(kind for kind in kinds if kind.need is Need.KEPT_WORKERS)
+        register.install_all(
+            [Strategies(), *(kind() for kind in kinds if kind.need is Need.SPEED and selection.takes(kind))]
+        )
     return None

@@ -59,7 +59,7 @@ def run_in_fork(fn: Callable[[], _T], *, title: str | None = None, timeout: floa
     if timed_out:
         raise TimeoutError(f"fn did not return within {timeout:g} s, so its process was ended")
     # Not at the top, where every import of the package would pay for it.
-    from ansible_myelin._pool.worker import describe_exit
+    from ansible_myelin._pool.children import describe_exit
 
     ending = describe_exit(int(messages[_ENDED])) if _ENDED in messages else "lost its keeper"
     raise ChildProcessError(f"fn did not return: its process {ending}")

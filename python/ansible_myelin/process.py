@@ -23,8 +23,8 @@ from ansible_mitogen.process import (
 from ansible_myelin._mitogen import support as _support
 
 if _support.problem() is None:
+    from ansible_myelin._mitogen.controller.mux_process import MuxProcess
     from ansible_myelin._mitogen.model import ClassicBinding, ClassicWorkerModel, common_setup, get_classic_worker_model
-    from ansible_myelin._mitogen.mux import MuxProcess
 else:
     # Myelin stands down, and says why when a play begins with the switch on.
     from ansible_mitogen.process import (  # type: ignore[no-redef]

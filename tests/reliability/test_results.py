@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from ansible_myelin._pool.port import LARGEST_MESSAGE
+from ansible_myelin._pool.worker.port import LARGEST_MESSAGE
 from tests.reliability.tools import (
     GATE,
     WAYS,

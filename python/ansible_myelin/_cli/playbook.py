@@ -1,7 +1,7 @@
 """`myelin playbook ARGS`: ansible-playbook with Myelin on. Ansible answers --help itself."""
 
 from ansible_myelin import _install
-from ansible_myelin._ansible.launcher import run_playbook
+from ansible_myelin._ansible.controller.launcher import run_playbook
 from ansible_myelin._cli.version import VERSION_LINE
 
 

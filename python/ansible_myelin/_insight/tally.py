@@ -23,6 +23,8 @@ class Tally:
         self.jobs: collections.Counter[Lane] = collections.Counter()
         self.unvetted: collections.Counter[str] = collections.Counter()
         self.workers_started = 0
+        # By name, with the reason.
+        self.optimisations_off: dict[str, str] = {}
         self.fallbacks: collections.Counter[Reason] = collections.Counter()
         self.workers_replaced: collections.Counter[Reason] = collections.Counter()
 
@@ -43,6 +45,7 @@ class Tally:
             "unvetted_plugins": dict(self.unvetted.most_common()),
             "fallbacks": {reason.key: count for reason, count in self.fallbacks.most_common()},
             "workers_replaced": {reason.key: count for reason, count in self.workers_replaced.most_common()},
+            "optimisations_off": self.optimisations_off,
         }
 
 
@@ -58,6 +61,9 @@ def summary(report: dict[str, Any], trusted: tuple[str, ...]) -> str:
     for title, key in (("Jobs that left the kept workers", "fallbacks"), ("Workers replaced", "workers_replaced")):
         if counts := [f"{Reason[name.upper()].value} ({count})" for name, count in report[key].items()]:
             lines.append(f"  {title}: {'; '.join(counts)}.")
+    for why in dict.fromkeys(report["optimisations_off"].values()):
+        names = [name for name, reason in report["optimisations_off"].items() if reason == why]
+        lines.append(f"  Optimisations that are off: {', '.join(names)}, because {why}.")
     if unvetted := report["unvetted_plugins"]:
         named = ", ".join(f"{name} ({count} job{'s' * (count != 1)})" for name, count in unvetted.items())
         lines += [

@@ -6,7 +6,7 @@ A class is keyed by its name and its bases, which are all that it is made from, 
 import functools
 from typing import Any
 
-import ansible_mitogen.strategy
+from ansible_myelin._patching import Function, Need, PatchSet, Process, replaces
 
 
 @functools.lru_cache(maxsize=1024)
@@ -18,5 +18,12 @@ def _type(*args: Any) -> Any:
     return _subclass(*args[:2]) if len(args) == 3 and not args[2] else type(*args)
 
 
-def install() -> None:
-    vars(ansible_mitogen.strategy)["type"] = _type
+class ActionClasses(PatchSet):
+    name = "action_classes"
+    need = Need.SPEED
+    processes = Process.CONTROLLER | Process.WORKER
+    relies_on = ("ansible_mitogen.strategy:wrap_action_loader__get_with_context",)
+
+    @replaces("ansible_mitogen.strategy:type", "Each of Mitogen's action classes is made once", is_new=True)
+    def remembering_type(self, _: object) -> Function:
+        return _type

@@ -13,8 +13,14 @@ from ansible.errors import AnsibleError
 
 from ansible_myelin import _native
 from ansible_myelin._mitogen import wire
+from ansible_myelin._patching import (
+    Function,
+    Need,
+    PatchSet,
+    Process,
+    around,
+)
 from ansible_myelin._pool import scope as scopes
-from ansible_myelin._wrapping import Function, around
 
 # In a job's scope: what to call when its timeout interrupts a wait for the mux or a target.
 INTERRUPTED = "when interrupted"
@@ -161,9 +167,14 @@ class LinkRouter(mitogen.parent.Router):
         return frame is not None
 
 
-def install() -> None:
-    @around(mitogen.select.Select, "add")
-    def _(add: Function, select: Any, recv: Any) -> None:
+class Links(PatchSet):
+    name = "links"
+    need = Need.EVERYTHING
+    processes = Process.CONTROLLER | Process.WORKER
+    relies_on = ("mitogen.core:Latch", "mitogen.core:Receiver", "mitogen.core:Router._invoke", "mitogen.select:Select")
+
+    @around("mitogen.select:Select.add(recv)", "Whoever waits on several receivers reads the link")
+    def adopt_latch(self, add: Function, select: Any, recv: Any) -> None:
         if isinstance(router := getattr(recv, "router", None), LinkRouter):
             router.adopt(select._latch)
         add(select, recv)

@@ -17,23 +17,29 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ansible_myelin import _native
-from ansible_myelin._mitogen import link, local_turns, mux, shortcuts, wire
-from ansible_myelin._mitogen.link import LinkRouter, MuxDied
-from ansible_myelin._mitogen.mux import MuxProcess
-from ansible_myelin._mitogen.shortcuts import MuxContext
-from ansible_myelin._pool import companions, limits
+from ansible_myelin._mitogen import wire
+from ansible_myelin._mitogen.controller import mux_process
+from ansible_myelin._mitogen.controller.mux_process import MuxProcess
+from ansible_myelin._mitogen.link import LinkRouter, Links, MuxDied
+from ansible_myelin._mitogen.mux.bridge import NativeRouting
+from ansible_myelin._mitogen.mux.containment import Containment
+from ansible_myelin._mitogen.mux.server import Server
+from ansible_myelin._mitogen.worker.local_turns import LocalConnections
+from ansible_myelin._mitogen.worker.planning import Planning
+from ansible_myelin._mitogen.worker.shortcuts import MuxContext
+from ansible_myelin._patching import Function, Need, PatchSet, Process, register, replaces
+from ansible_myelin._pool import limits
 from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.companions import companions
 
 # How long a worker waits for the controller to replace a dead mux.
 _RECONNECT_SECONDS = 30.0
-
-_model: "ClassicWorkerModel | None" = None
 
 
 def common_setup(enable_affinity: bool = True, _init_logging: bool = True) -> None:
     """Mitogen's set-up, without pinning anything to a CPU. Only the mux keeps its long GIL interval."""
     interval = sys.getswitchinterval()
-    ansible_mitogen.affinity.policy = ansible_mitogen.affinity.Policy()
+    _installed()
     upstream.common_setup(enable_affinity=False, _init_logging=_init_logging)
     sys.setswitchinterval(interval)
 
@@ -66,7 +72,6 @@ class ClassicWorkerModel(upstream.WorkerModel):
         self._forget_links()
         os.register_at_fork(after_in_child=self._forget_links)
         common_setup(_init_logging=_init_logging)
-        _install_hooks()
         companions.output_lock = Display()._lock
         limits.spare_address_space()
         self._folder = _native.private_folder()
@@ -161,34 +166,56 @@ class ClassicWorkerModel(upstream.WorkerModel):
         for process in muxes:
             companions.processes.remove(process)
         try:
-            mux.stop_all(muxes)
+            mux_process.stop_all(muxes)
         finally:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
+class Model(PatchSet):
+    """What Mitogen's own classes need in order to work with this model. It also owns the process's one model."""
+
+    name = "mitogen_model"
+    need = Need.EVERYTHING
+    processes = Process.CONTROLLER
+    instance: ClassicWorkerModel | None = None
+
+    @replaces("ansible_mitogen.affinity:policy", "Nothing is pinned to a CPU")
+    def no_pinning(self, _: object) -> Any:
+        return ansible_mitogen.affinity.Policy()
+
+
+def _run_worker(serve: Any) -> None:
+    ansible_mitogen.logging.set_process_name("task")
+    mitogen.core._profile_hook("WorkerProcess", serve)
+
+
+def _installed() -> Model:
+    if (model := register.find(Model)) is None:
+        # Planning is needed by kept workers alone, and none is kept where it has a problem.
+        planning = [] if Planning.problem() else [Planning()]
+        register.install_all([model := Model(), Links(), LocalConnections(), *planning])
+        companions.run_worker = _run_worker
+    return model
+
+
 def get_classic_worker_model(**kwargs: Any) -> ClassicWorkerModel:
     """The one model of this process, made on first use."""
-    global _model
-    if _model is None or (_model._pid != os.getpid() and scopes.current() is None):
-        _model = ClassicWorkerModel(**kwargs)
+    owner = _installed()
+    if owner.instance is None or (owner.instance._pid != os.getpid() and scopes.current() is None):
+        owner.instance = ClassicWorkerModel(**kwargs)
     elif kwargs:
         raise TypeError("the worker model exists already, so it cannot be given arguments")
-    return _model
+    return owner.instance
 
 
-@functools.cache
-def _install_hooks() -> None:
-    link.install()
-    local_turns.install()
-    shortcuts.install()
+class Strategies(PatchSet):
+    name = "mitogen_strategies"
+    need = Need.EVERYTHING
+    processes = Process.CONTROLLER
 
-    def run_worker(serve: Any) -> None:
-        ansible_mitogen.logging.set_process_name("task")
-        mitogen.core._profile_hook("WorkerProcess", serve)
-
-    companions.run_worker = run_worker
+    @replaces("ansible_mitogen.process:get_classic_worker_model", "Mitogen's unmodified strategies use Myelin's model")
+    def myelins_model(self, _: object) -> Function:
+        return get_classic_worker_model
 
 
-def replace_mitogens() -> None:
-    """Have Mitogen's unmodified strategies use this model."""
-    upstream.get_classic_worker_model = get_classic_worker_model
+ESSENTIAL: tuple[type[PatchSet], ...] = (Strategies, Model, Links, LocalConnections, Server, NativeRouting, Containment)

@@ -15,6 +15,9 @@ CONTEXT_SERVICE = "ansible_mitogen.services.ContextService"
 # In the first hop of a local connection: which of the mux's interpreters it is.
 INTERPRETER_KEY = "myelin_interpreter"
 
+# The hops of a connection.
+Stack = list[dict[str, Any]]
+
 
 def address(message: Any) -> tuple[int, ...]:
     return message.dst_id, message.src_id, message.auth_id, message.handle, message.reply_to or 0
@@ -26,3 +29,13 @@ def to_message(frame: tuple[int, Sequence[int], bytes], router: Any) -> Any:
     message.dst_id, message.src_id, message.auth_id, message.handle, message.reply_to = fields
     message.router = router
     return message
+
+
+def is_local(stack: Stack) -> bool:
+    """Later hops may only be `become`. A host that is reached through a local interpreter keeps Mitogen's own."""
+    return stack[0]["method"] == "local" and all(hop.get("enable_lru") for hop in stack[1:])
+
+
+def with_interpreter(stack: Stack, number: int) -> Stack:
+    """The mux tells connections apart by all of a hop's keys, and passes on only those that it knows."""
+    return [{**stack[0], INTERPRETER_KEY: number}, *stack[1:]]

@@ -1,15 +1,14 @@
 """What the pool and its user say to each other."""
 
 import enum
+import mmap
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
 
-from ansible_myelin._pool.journal import Entry, Journal
+from ansible_myelin import _native
+from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.reasons import Reason
-
-if TYPE_CHECKING:
-    from ansible_myelin._pool.port import Port
 
 
 class Lane(enum.StrEnum):
@@ -40,6 +39,39 @@ def split_tag(tag: int) -> tuple[int, int]:
     return tag & 0xFF, tag >> 8
 
 
+class Receipt:
+    """The ticket of the last job that a worker began, in memory that the controller can read after its death.
+
+    This is how a job that never began is told from one that must not run again, at no cost in messages.
+    """
+
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, 8)
+
+    def sign(self, ticket: int) -> None:
+        self._memory[:] = ticket.to_bytes(8)
+
+    def covers(self, ticket: int) -> bool:
+        return int.from_bytes(self._memory) >= ticket
+
+
+class Start(NamedTuple):
+    """What a worker is forked with."""
+
+    writer: _native.Writer
+    receipt: Receipt
+    lane: Lane
+    # Its first job's ticket, and what that job's `inherited` gave.
+    ticket: int
+    inherited: Any
+    # How many of the journal's entries it has by the fork.
+    position: int
+
+
+# A worker's whole life. The controller is given it, and so imports none of the worker's code.
+WorkerMain = Callable[[Start], None]
+
+
 class Verdict(NamedTuple):
     """What a worker says about a job along with its result."""
 
@@ -52,7 +84,7 @@ class Verdict(NamedTuple):
     # Why there is no result, if there is none.
     failure: str | None = None
     # Things that the worker worked out, which others need not work out again.
-    lessons: tuple[Any, ...] = ()
+    cache_entries: tuple[Any, ...] = ()
     # Files and folders that the worker has read for good. It is outdated when one of them changes.
     files: tuple[str, ...] = ()
 
@@ -87,27 +119,12 @@ class Job(ABC):
         """The journal that a worker must be following and what else it needs, or why it must be a fork."""
 
     @abstractmethod
-    def make_runner(self, port: "Port") -> "Runner":
-        """In a worker just forked after `describe`: prepare it to run this job and later ones."""
+    def inherited(self) -> Any:
+        """In a worker that has just been forked for this job: the controller's objects that it starts from."""
 
     @abstractmethod
     def before_fork(self) -> None:
         """In the controller, when the job is to have a process of its own."""
-
-    @abstractmethod
-    def run_forked(self, port: "Port") -> None:
-        """In a process forked for this job alone: run it."""
-
-
-class Runner(Protocol):
-    def catch_up(self, entries: list[Entry]) -> None:
-        """Take in the controller's changes, without altering what running jobs see."""
-
-    def run(self, description: bytes) -> None:
-        """Run a job in the current scope."""
-
-    def tidy(self) -> None:
-        """Undo what jobs have left in shared objects. No job is running."""
 
 
 class Result(NamedTuple):

@@ -27,7 +27,7 @@ class Scope:
         self.result: bytes | None = None
         self.failure: str | None = None
         self.unvetted: set[str] = set()
-        self.lessons: list[Any] = []
+        self.cache_entries: list[Any] = []
         self.files: list[str] = []
         self.on_wait: Callable[[], object] | None = None
         self.has_effects = False
@@ -69,8 +69,8 @@ class Scope:
 
     def verdict(self) -> Verdict:
         unvetted = tuple(sorted(self.unvetted))
-        lessons, files = tuple(self.lessons), tuple(self.files)
-        return Verdict(self.retire, self.tainted, self.waited, unvetted, self.failure, lessons, files)
+        cache_entries, files = tuple(self.cache_entries), tuple(self.files)
+        return Verdict(self.retire, self.tainted, self.waited, unvetted, self.failure, cache_entries, files)
 
 
 _of_thread: contextvars.ContextVar[Scope | None] = contextvars.ContextVar("myelin_scope", default=None)

@@ -14,17 +14,21 @@ from types import FrameType
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.executor.task_queue_manager import TaskQueueManager
-from ansible.plugins.strategy import StrategyBase
 from ansible.utils.display import Display
 
-from ansible_myelin._ansible import deferred
-from ansible_myelin._ansible.audit import effects, findings, harmless, job_state, lookups
-from ansible_myelin._ansible.handle import JobHandle
-from ansible_myelin._ansible.speed import events
+from ansible_myelin._ansible.audit import effects, findings, harmless, hits, job_state, lookups
+from ansible_myelin._ansible.common import deferred
+from ansible_myelin._ansible.controller.handle import JobHandle
+from ansible_myelin._patching import (
+    Function,
+    Need,
+    PatchSet,
+    Process,
+    around,
+)
 from ansible_myelin._pool import scope as scopes
-from ansible_myelin._wrapping import Function, around
 
+_HANDLE = "ansible_myelin._ansible.controller.handle:JobHandle."
 _PICTURE_SECONDS = 60
 # How a mapping, a file or an iterator says that it has nothing.
 _ANSWERS = (KeyError, FileNotFoundError, NotADirectoryError, StopIteration, GeneratorExit)
@@ -49,7 +53,7 @@ def _renew_groups(variables: Any, groups: dict[str, Any]) -> None:
 def _expectation(handle: JobHandle) -> job_state.Expectation:
     given = handle.arguments
     manager, task, host = given["variable_manager"], given["task"], given["host"]
-    events.is_bypassed.set(True)
+    hits.is_bypassed.set(True)
     variables = deferred.real(given["task_vars"])
     if _groups and _groups[0] is not manager._inventory._inventory._groups_dict_cache:
         # Another job has edited the inventory while this one waited, and could as well have been a moment sooner.
@@ -83,7 +87,7 @@ def _take_picture(handle: JobHandle, sink: Any) -> None:
     try:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_PICTURE_SECONDS)
-        Display.display = lambda *_, **__: None
+        _Silence().install()
         with effects.warnings_withheld(), contextlib.suppress(AnsibleError):
             sink.write(pickle.dumps(_expectation(handle), 5))
             sink.flush()
@@ -130,7 +134,7 @@ def _describe(describe: Function, handle: JobHandle) -> Any:
     found: list[str] = []
     try:
         with lookups.made_ahead(), effects.noted() as found, _exceptions_swallowed() as swallowed:
-            briefing = describe(handle)
+            described = describe(handle)
     except Exception as error:
         found.append(f"{findings.origin(error)} ended the work")
         raise
@@ -138,37 +142,53 @@ def _describe(describe: Function, handle: JobHandle) -> Any:
         found += map(str, harmless.harmful(harmless.everything.changes()))
         for text in found:
             findings.report("work ahead", text)
-    if not isinstance(briefing, tuple):
+    if not isinstance(described, tuple):
         # The job is forked, and the reason is counted.
-        return briefing
+        return described
     for text in swallowed:
         findings.report("work ahead", text)
-    return briefing[0], pickle.dumps((expectation, briefing[1]), 5)
+    return described[0], pickle.dumps((expectation, described[1]), 5)
 
 
-def install() -> None:
-    around(JobHandle, "describe")(_describe)
+class _Silence(PatchSet):
+    name = "audit_silence"
+    need = Need.EVERYTHING
+    processes = Process.CONTROLLER
 
-    @around(StrategyBase, "__init__")
-    def _(initialise: Function, *args: Any, **kwargs: Any) -> None:
+    @around("ansible.utils.display:Display.display", "The fork that pictures a job prints nothing")
+    def drop(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+class Pictures(PatchSet):
+    name = "audit_pictures"
+    need = Need.EVERYTHING
+    processes = Process.CONTROLLER
+
+    @around(_HANDLE + "describe", "The audit pictures what a fork would have")
+    def describe(self, describe: Function, handle: JobHandle) -> Any:
+        return _describe(describe, handle)
+
+    @around("ansible.plugins.strategy:StrategyBase.__init__", "The audit starts with each play")
+    def begin_play(self, initialise: Function, *args: Any, **kwargs: Any) -> None:
         if scopes.current() is None:
             findings.begin()
             _task_began.clear()
         initialise(*args, **kwargs)
 
-    @around(JobHandle, "start")
-    def _(start: Function, handle: JobHandle) -> None:
+    @around(_HANDLE + "start", "The audit notes when a task began")
+    def note_start(self, start: Function, handle: JobHandle) -> None:
         _task_began.setdefault(handle.arguments["task"]._uuid, time.time_ns())
         _groups.append(handle.arguments["variable_manager"]._inventory._inventory._groups_dict_cache)
         start(handle)
 
-    @around(JobHandle, "finish")
-    def _(finish: Function, handle: JobHandle, *args: Any) -> Any:
+    @around(_HANDLE + "finish", "The audit notes when a job ended")
+    def note_end(self, finish: Function, handle: JobHandle, *args: Any) -> Any:
         _host_ended[handle.host_name] = time.time_ns()
         return finish(handle, *args)
 
-    @around(TaskQueueManager, "cleanup")
-    def _(clean_up: Function, tqm: Any) -> None:
+    @around("ansible.executor.task_queue_manager:TaskQueueManager.cleanup", "A finding fails the run")
+    def fail_run(self, clean_up: Function, tqm: Any) -> None:
         clean_up(tqm)
         if found := findings.take():
             for line in found:

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ansible import constants
-from ansible.utils.display import Display
 
-from ansible_myelin._wrapping import Function
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._patching import Function, Need, PatchSet, Process, replaces
 
 _ON_FILES = frozenset(
     f"os.{name}"
@@ -28,6 +28,8 @@ _effects: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar("mye
 _warnings: contextvars.ContextVar[list[str] | None] = contextvars.ContextVar("myelin_warnings", default=None)
 # Listeners for other audit events of Python's. Each hook slows every event, so there is only one.
 listeners: dict[str, Callable[..., None]] = {}
+_DISPLAY = "ansible.utils.display:Display."
+_WHY = "The audit asks upstream again, and its warnings must not show"
 
 
 @contextlib.contextmanager
@@ -63,7 +65,7 @@ def _caller() -> str:
     frame: Any = sys._getframe(1)
     while frame.f_back:
         name = str(frame.f_globals.get("__name__"))
-        if name.partition(".")[0] not in sys.stdlib_module_names and not name.endswith((__name__, "._wrapping")):
+        if name.partition(".")[0] not in sys.stdlib_module_names and not name.endswith((__name__, "._patching.patch")):
             break
         frame = frame.f_back
     return f"{frame.f_globals.get('__name__')}:{frame.f_lineno}"
@@ -96,22 +98,27 @@ def _hear(event: str, args: tuple[Any, ...]) -> None:
             note("open for writing" if event == "open" else event)
 
 
-def _withholding(show: Function) -> Function:
-    @functools.wraps(show)
-    def warn(*args: Any, **kwargs: Any) -> Any:
-        # Upstream searches the stack for the plugin that is deprecating something, and skips frames that have this.
-        _skip_stackwalk = True
-        if (withheld := _warnings.get()) is None:
-            return show(*args, **kwargs)
-        withheld.append(_caller())
-        return None
-
-    return warn
-
-
-def install() -> None:
+def listen() -> None:
     listeners["shutil.rmtree"] = lambda path, *_: None if _is_private(path) else note("shutil.rmtree")
     sys.addaudithook(_hear)
-    for name in ("warning", "deprecated", "error_as_warning"):
-        if hasattr(Display, name):
-            setattr(Display, name, _withholding(getattr(Display, name)))
+
+
+class Withholding(PatchSet):
+    name = "audit_warnings"
+    need = Need.EVERYTHING
+    processes = Process.CONTROLLER | Process.WORKER
+
+    @replaces(_DISPLAY + "warning", _WHY)
+    @replaces(_DISPLAY + "deprecated", _WHY)
+    @replaces(_DISPLAY + "error_as_warning", _WHY, features.WITH_DATA_TAGS)
+    def withholding(self, show: Function) -> Function:
+        @functools.wraps(show)
+        def warn(*args: Any, **kwargs: Any) -> Any:
+            # Upstream searches the stack for the plugin that is deprecating something, and skips frames that have this.
+            _skip_stackwalk = True
+            if (withheld := _warnings.get()) is None:
+                return show(*args, **kwargs)
+            withheld.append(_caller())
+            return None
+
+        return warn

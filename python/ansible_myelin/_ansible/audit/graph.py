@@ -25,7 +25,7 @@ from ansible_myelin._ansible.audit import findings, pictures
 _BATCH = 128
 _UPSTREAM = re.compile(r"(ansible|ansible_collections|ansible_mitogen|mitogen|jinja2)(\.|$)")
 # Myelin's objects that hold Ansible's data for a worker. What an optimisation holds is checked at each hit.
-_HOLDERS = re.compile(r"ansible_myelin\._ansible\.(?!.*\b(speed|audit)\b)")
+_HOLDERS = re.compile(r"ansible_myelin\._ansible\.(?!.*\b(speed|audit|plugins)\b)")
 _CONTAINERS = (dict, list, set)
 # Values that cannot change, and the state of Python's own machinery.
 _NOT_ENTERED = (

@@ -64,6 +64,12 @@ _RULES: list[tuple[_May, str, str]] = [
     (_May.FILL, r"EncryptedString\._plaintext", "The same text decrypts in the same way with the same passwords"),
     (_May.RENEW, r"_plugin_instance_cache|AnsibleJSONDecoder\._vaults", "Each load of a plugin or a file writes it"),
     (_May.FILL, r"AnsibleSingletonTagBase\._instance", "A tag that has no state, made at its first use"),
+    (
+        _May.CHANGE,
+        r"__warningregistry__",
+        "Python drops its entries once the filters have changed, as they do after a job",
+    ),
+    (_May.FILL, r"_collection_meta", "Read from a collection's folder, and set as its package is imported"),
     (_May.CHANGE, r"__spec__", "Importing a package through `ansible.builtin` describes the same package again"),
     (_May.CHANGE, r"utils\.vars\.cur_id", "A counter for identifiers, which need only differ"),
     (

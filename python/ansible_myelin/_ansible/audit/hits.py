@@ -1,22 +1,30 @@
 """Asking upstream at each hit of each cache."""
 
+import contextvars
 import inspect
 import itertools
 from collections.abc import Callable
 from typing import Any
 
 from ansible import constants
-from ansible.config.manager import ConfigManager
 from ansible.playbook.base import FieldAttributeBase
 from ansible.plugins.loader import PluginLoadContext, get_with_context_result
 
 from ansible_myelin._ansible.audit import effects, findings, pictures
-from ansible_myelin._ansible.speed import events
-from ansible_myelin._wrapping import Function, around
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._patching import (
+    Function,
+    Need,
+    PatchSet,
+    Process,
+    around,
+)
 
 _MOST_FOR_A_HIT = 3
 # Of a plugin's search: upstream's own second one tries fewer folders, and the full name is worked out when it is read.
 _INCIDENTAL = frozenset({"load_attempts", "_resolved_fqcn"})
+# Set while the audit asks upstream, which no cache may then answer for.
+is_bypassed = contextvars.ContextVar("myelin_is_bypassed", default=False)
 
 
 def _untagged(value: Any) -> Any:
@@ -36,15 +44,18 @@ def _picture(value: object) -> pictures.Picture:
 
 def verify(name: str, cached: object, ask_upstream: Callable[[], object]) -> None:
     """`cached` may be an exception that an optimisation has raised."""
-    if events.is_bypassed.get():
+    if is_bypassed.get():
         return
     # The configuration keeps its deprecations for someone else to show.
     deprecations = constants.config.DEPRECATED
     count = len(deprecations)
-    token = events.is_bypassed.set(True)
+    token = is_bypassed.set(True)
     try:
         with effects.warnings_withheld() as warnings, effects.noted():
             fresh = ask_upstream()
+    except RecursionError:
+        # A template that calls itself, which the audit's own frames have brought to the limit.
+        return
     except Exception as error:
         if type(error) is not type(cached):
             findings.report("cache hit", f"{name} skipped {findings.origin(error)}")
@@ -52,7 +63,7 @@ def verify(name: str, cached: object, ask_upstream: Callable[[], object]) -> Non
             findings.report("cache hit", f"{name} changed the text of {findings.origin(error)}")
         return
     finally:
-        events.is_bypassed.reset(token)
+        is_bypassed.reset(token)
     if len(deprecations) > count:
         del deprecations[count:]
         warnings.append("ansible.config.manager")
@@ -65,19 +76,25 @@ def verify(name: str, cached: object, ask_upstream: Callable[[], object]) -> Non
             findings.report("cache hit", difference)
 
 
-def _verify_error(resolve: Function, *args: Any, **kwargs: Any) -> Any:
-    """Options are resolved by a shorter way even when none is cached, and an error is not a hit."""
-    try:
-        return resolve(*args, **kwargs)
-    except Exception as error:
-        # Asking again would render lazy variables again.
-        if type(kwargs.get("variables")) is dict:
-            verify("options", error, lambda: inspect.unwrap(resolve)(*args, **kwargs))
-        raise
+class Hits(PatchSet):
+    name = "audit_hits"
+    need = Need.EVERYTHING
+    processes = Process.CONTROLLER | Process.WORKER
 
+    @around("ansible_myelin._ansible.speed.base:Optimisation.hit", "The audit compares each hit with upstream")
+    def verify_hit(self, hit: Function, optimisation: Any, value: Any, ask_upstream: Function, *args: Any) -> Any:
+        if is_bypassed.get():
+            return ask_upstream(*args)
+        verify(optimisation.name, value, lambda: ask_upstream(*args))
+        return hit(optimisation, value, ask_upstream, *args)
 
-def install() -> None:
-    events.verify = verify
-    for name in ("get_plugin_options", "get_plugin_options_and_origins"):
-        if hasattr(ConfigManager, name):
-            around(ConfigManager, name)(_verify_error)
+    @around("ansible.config.manager:ConfigManager." + features.ALL_OPTIONS, "The audit compares errors")
+    def verify_error(self, resolve: Function, *args: Any, **kwargs: Any) -> Any:
+        """Options are resolved by a shorter way even when none is cached, and an error is not a hit."""
+        try:
+            return resolve(*args, **kwargs)
+        except Exception as error:
+            # Asking again would render lazy variables again.
+            if type(kwargs.get("variables")) is dict:
+                verify("options", error, lambda: inspect.unwrap(resolve)(*args, **kwargs))
+            raise

@@ -1,6 +1,5 @@
 """In a kept worker: checking what each job is given, and what it leaves."""
 
-import importlib.machinery
 import itertools
 import pickle
 import re
@@ -8,23 +7,33 @@ import sys
 import threading
 from typing import Any
 
-from ansible.utils.collection_loader._collection_finder import _AnsibleCollectionPkgLoaderBase
-
 from ansible_myelin._ansible.audit import effects, findings, graph, harmless, job_state, lookups, pictures
 from ansible_myelin._ansible.audit.harmless import everything
-from ansible_myelin._ansible.runner import JobRunner
+from ansible_myelin._ansible.worker.runner import JobRunner
+from ansible_myelin._patching import (
+    Function,
+    Need,
+    PatchSet,
+    Process,
+    around,
+)
 from ansible_myelin._pool import scope as scopes
-from ansible_myelin._pool.port import Port
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.scope import Scope
-from ansible_myelin._wrapping import Function, around
+from ansible_myelin._pool.worker.port import Port
 
 _EXPECTED, _EFFECTS = "what a fork would have", "effects that the audit saw"
+_RUNNER = "ansible_myelin._ansible.worker.runner:JobRunner."
+_FROM_IMPORT = "The audit watches a module from its import"
 _MOST_FOR_A_PART = 6
 
 
-class _Walks:
+class _Walks(PatchSet):
     """Changes can be told apart only while no job is half way. Jobs on threads are judged when all have ended."""
+
+    name = "audit_walks"
+    need = Need.EVERYTHING
+    processes = Process.WORKER
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -35,6 +44,7 @@ class _Walks:
         self._is_retiring = False
         self._importing = threading.local()
 
+    @around(_RUNNER + "catch_up", "The controller's changes are no findings")
     def catch_up(self, catch_up: Function, runner: JobRunner, entries: list[Any]) -> None:
         with self._lock:
             catch_up(runner, entries)
@@ -53,6 +63,10 @@ class _Walks:
             if len(self._running) == 1:
                 self._changes += itertools.filterfalse(harmless.is_in_replica, everything.changes())
 
+    @around("importlib.machinery:SourceFileLoader.exec_module", _FROM_IMPORT)
+    @around(
+        "ansible.utils.collection_loader._collection_finder:_AnsibleCollectionPkgLoaderBase.exec_module", _FROM_IMPORT
+    )
     def execute_module(self, execute: Function, loader: Any, module: Any) -> None:
         """Watch a module from its import, or what the first job does to it would pass for how it began."""
         waiting = vars(self._importing).setdefault("modules", [])
@@ -80,56 +94,6 @@ class _Walks:
                 findings.report("after a job", str(change))
 
 
-_walks: _Walks | None = None
-
-
-def _start(initialise: Function, runner: JobRunner, *args: Any, **kwargs: Any) -> None:
-    global _walks
-    lookups.inherit()
-    initialise(runner, *args, **kwargs)
-    if parent := sys.modules.get("mitogen.parent"):
-        # A call to a target needs no new socket or process.
-        around(parent.CallChain, "make_msg")(_call_target)
-    _walks = _Walks()
-    for loader in (importlib.machinery.SourceFileLoader, _AnsibleCollectionPkgLoaderBase):
-        around(loader, "exec_module")(_walks.execute_module)
-    around(JobRunner, "catch_up")(_walks.catch_up)
-    everything.with_holders = True
-    everything.changes()
-    everything.add({"runner": runner})
-
-
-def _call_target(make: Function, *args: Any, **kwargs: Any) -> Any:
-    effects.note("a call to a target")
-    return make(*args, **kwargs)
-
-
-def _run(run: Function, runner: JobRunner, payload: bytes) -> None:
-    assert _walks is not None
-    scope = scopes.required()
-    expected, description = pickle.loads(payload)
-    scope.own[_EXPECTED] = pickle.loads(expected) if expected else None
-    _walks.begin(scope)
-    try:
-        with effects.noted() as scope.own[_EFFECTS]:
-            run(runner, description)
-    except Exception as error:
-        findings.report("crash", f"a job ended with {findings.origin(error)}")
-        raise
-
-
-def _assemble(assemble: Function, runner: JobRunner, *args: Any, **kwargs: Any) -> Any:
-    assert _walks is not None
-    job = assemble(runner, *args, **kwargs)
-    with effects.noted(), effects.warnings_withheld():
-        if expected := scopes.required().own.pop(_EXPECTED, None):
-            _compare(job, expected)
-        else:
-            findings.report("before a job", "variables were made, which the controller cannot make")
-    _walks.assembled()
-    return job
-
-
 def _compare(job: Any, expected: job_state.Expectation) -> None:
     picture = job_state.take(
         job._variable_manager,
@@ -147,20 +111,69 @@ def _compare(job: Any, expected: job_state.Expectation) -> None:
         findings.report("look-up", text)
 
 
-def _finish(finish: Function, port: Port, scope: Scope) -> None:
-    """The last moment at which the controller is sure to wait for a finding."""
-    if scope.retire is Reason.JOB_CRASHED:
-        findings.report("crash", "a job or its clean-up raised an exception")
-    if scope.wanted_lane:
-        for effect in scope.own.get(_EFFECTS, ())[:1]:
-            findings.report("handed back", f"a job starts again after {effect}")
-    if _walks and _EFFECTS in scope.own:
-        _walks.end(scope)
-    finish(port, scope)
+class Jobs(PatchSet):
+    name = "audit_jobs"
+    need = Need.EVERYTHING
+    processes = Process.WORKER
+
+    _walks: _Walks | None = None
+
+    @around(_RUNNER + "__init__", "The audit begins its walks")
+    def start(self, initialise: Function, runner: JobRunner, *args: Any, **kwargs: Any) -> None:
+        lookups.inherit()
+        initialise(runner, *args, **kwargs)
+        if "mitogen.parent" in sys.modules:
+            _Calls().install()
+        self._walks = _Walks()
+        self._walks.install()
+        everything.with_holders = True
+        everything.changes()
+        everything.add({"runner": runner})
+
+    @around(_RUNNER + "run", "The audit takes its picture off the job")
+    def run(self, run: Function, runner: JobRunner, payload: bytes) -> None:
+        assert self._walks is not None
+        scope = scopes.required()
+        expected, description = pickle.loads(payload)
+        scope.own[_EXPECTED] = pickle.loads(expected) if expected else None
+        self._walks.begin(scope)
+        try:
+            with effects.noted() as scope.own[_EFFECTS]:
+                run(runner, description)
+        except Exception as error:
+            findings.report("crash", f"a job ended with {findings.origin(error)}")
+            raise
+
+    @around(_RUNNER + "_assemble", "The audit compares the job with its picture")
+    def assemble(self, assemble: Function, runner: JobRunner, *args: Any, **kwargs: Any) -> Any:
+        assert self._walks is not None
+        job = assemble(runner, *args, **kwargs)
+        with effects.noted(), effects.warnings_withheld():
+            if expected := scopes.required().own.pop(_EXPECTED, None):
+                _compare(job, expected)
+            else:
+                findings.report("before a job", "variables were made, which the controller cannot make")
+        self._walks.assembled()
+        return job
+
+    @around("ansible_myelin._pool.worker.port:Port.finish", "The controller is sure to wait for a finding until here")
+    def finish(self, finish: Function, port: Port, scope: Scope) -> None:
+        if scope.retire is Reason.JOB_CRASHED:
+            findings.report("crash", "a job or its clean-up raised an exception")
+        if scope.wanted_lane:
+            for effect in scope.own.get(_EFFECTS, ())[:1]:
+                findings.report("handed back", f"a job starts again after {effect}")
+        if self._walks and _EFFECTS in scope.own:
+            self._walks.end(scope)
+        finish(port, scope)
 
 
-def install() -> None:
-    around(JobRunner, "__init__")(_start)
-    around(JobRunner, "run")(_run)
-    around(JobRunner, "_assemble")(_assemble)
-    around(Port, "finish")(_finish)
+class _Calls(PatchSet):
+    name = "audit_calls"
+    need = Need.EVERYTHING
+    processes = Process.WORKER
+
+    @around("mitogen.parent:CallChain.make_msg", "A call to a target needs no new socket or process")
+    def note_call(self, make: Function, *args: Any, **kwargs: Any) -> Any:
+        effects.note("a call to a target")
+        return make(*args, **kwargs)

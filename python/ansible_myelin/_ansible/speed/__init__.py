@@ -1,50 +1,35 @@
 """Work that Ansible repeats for every job, done once.
 
-Each module is one optimisation that can be deleted on its own. It says what makes its cache stale, lists its
-`SEAMS`, and is left out where one of them does not hold.
+Each module is one optimisation, which can be turned off or deleted on its own, and says what makes its cache stale.
 """
 
-import logging
+from ansible_myelin._ansible.speed.base import Optimisation
+from ansible_myelin._ansible.speed.callers import Callers
+from ansible_myelin._ansible.speed.deferral import Deferral
+from ansible_myelin._ansible.speed.facts import Facts
+from ansible_myelin._ansible.speed.fields import Fields
+from ansible_myelin._ansible.speed.host_lists import HostLists
+from ansible_myelin._ansible.speed.includes import Includes
+from ansible_myelin._ansible.speed.options import Options
+from ansible_myelin._ansible.speed.plain_values import PlainValues
+from ansible_myelin._ansible.speed.plugin_lookup import PluginLookup
+from ansible_myelin._ansible.speed.preload import Preload
+from ansible_myelin._ansible.speed.tags import Tags
+from ansible_myelin._ansible.speed.templates import Templates
+from ansible_myelin._ansible.speed.vars_files import VarsFiles
 
-from ansible_myelin import _seams
-from ansible_myelin._ansible.speed import (
-    callers,
-    deferral,
-    events,
-    facts,
-    fields,
-    host_lists,
-    includes,
-    options,
-    plain_values,
-    plugin_lookup,
-    tags,
-    templates,
-    vars_files,
-    warmth,
+OPTIMISATIONS: tuple[type[Optimisation], ...] = (
+    Fields,
+    PlainValues,
+    Templates,
+    Callers,
+    PluginLookup,
+    Options,
+    Facts,
+    Tags,
+    HostLists,
+    Includes,
+    VarsFiles,
+    Preload,
+    Deferral,
 )
-
-_UNITS = (
-    fields,
-    plain_values,
-    templates,
-    callers,
-    plugin_lookup,
-    options,
-    facts,
-    tags,
-    host_lists,
-    includes,
-    vars_files,
-    warmth,
-    deferral,
-)
-
-
-def install() -> None:
-    events.install()
-    for unit in _UNITS:
-        if broken := _seams.first_broken(unit.SEAMS):
-            logging.getLogger(__name__).debug("%s is off: %s", unit.__name__, broken)
-        else:
-            unit.install()

@@ -10,12 +10,11 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from ansible_myelin._ansible.speed.events import hits
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.speed.base import Optimisation
+from ansible_myelin._patching import replaces
 
-SEAMS = (
-    "ansible.module_utils._internal._stack:iter_stack",
-    "ansible.module_utils._internal._stack:_inspect.stack",
-)
+_STACK = "ansible.module_utils._internal._stack:"
 
 
 def _describe(frame: FrameType) -> inspect.FrameInfo:
@@ -27,15 +26,22 @@ def _describe(frame: FrameType) -> inspect.FrameInfo:
 class _Inspect:
     """Stands in for `inspect`, and describes each frame only when it is reached."""
 
+    def __init__(self, optimisation: Optimisation) -> None:
+        self._optimisation = optimisation
+
     def __getattr__(self, name: str) -> Any:
         return getattr(inspect, name)
 
     def stack(self) -> Iterator[inspect.FrameInfo]:
-        hits["callers"] += 1
+        self._optimisation.hits += 1
         return map(_describe, [frame for frame, _ in traceback.walk_stack(sys._getframe(1))])
 
 
-def install() -> None:
-    from ansible.module_utils._internal import _stack
+class Callers(Optimisation):
+    name = "callers"
+    releases = features.WITH_DATA_TAGS
+    relies_on = (_STACK + "iter_stack", _STACK + "caller_frame")
 
-    _stack._inspect = _Inspect()
+    @replaces(_STACK + "_inspect", "A deprecation's caller is found without reading every frame's source")
+    def lazy_stack(self, _: object) -> _Inspect:
+        return _Inspect(self)

@@ -11,18 +11,17 @@ from typing import Any
 from ansible import constants
 from ansible.plugins.callback import CallbackBase
 from ansible.plugins.loader import vars_loader
-from ansible.vars.manager import VariableManager
 
-from ansible_myelin._ansible import features, vetting
-from ansible_myelin._ansible.deferred import DeferredVariables
-from ansible_myelin._ansible.plugin_lists import Standing
-from ansible_myelin._ansible.speed import events
+from ansible_myelin._ansible.common import deferred, events
+from ansible_myelin._ansible.common.deferred import DeferredVariables
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.installation import Installation
+from ansible_myelin._ansible.plugins.lists import Safety
+from ansible_myelin._ansible.plugins.vetting import Vetting
+from ansible_myelin._ansible.speed.base import Optimisation
+from ansible_myelin._patching import Function, Process, around, listens_to
 from ansible_myelin._pool import scope as scopes
-from ansible_myelin._wrapping import Function, around
 
-SEAMS = ("ansible.plugins.callback:CallbackBase.v2_runner_on_start", "ansible.plugins.callback:CallbackBase.v2_on_any")
-
-_ARGUMENTS = {"play", "host", "task", "_hosts", "_hosts_all"}
 # The strategy reads the variables of these itself.
 _READ_IN_CONTROLLER = frozenset({"meta", "add_host", "group_by"})
 _RENDERED_IN_CONTROLLER = ("action", "run_once", "throttle", "any_errors_fatal")
@@ -32,23 +31,23 @@ _BEFORE_A_JOB = ("v2_runner_on_start", "v2_on_any")
 _BEFORE_EACH_FREE_JOB = ("v2_playbook_on_task_start", "v2_playbook_on_handler_task_start")
 
 
-def _could_meddle(callback: Any, methods: tuple[str, ...]) -> bool:
+def _could_meddle(vetting: Vetting, callback: Any, methods: tuple[str, ...]) -> bool:
     return not vetting.is_vetted(callback) and any(
         getattr(type(callback), name, None) is not getattr(CallbackBase, name) for name in methods
     )
 
 
-def _suits(strategy: Any) -> bool:
+def _suits(vetting: Vetting, strategy: Any) -> bool:
     ancestors = type(strategy).__mro__
     is_free = any(ancestor.__module__.endswith(".free") for ancestor in ancestors)
     methods = _BEFORE_A_JOB + _BEFORE_EACH_FREE_JOB * is_free
     callbacks = [*strategy._tqm._callback_plugins, getattr(strategy._tqm, "_stdout_callback", None)]
     return (
-        vetting.standing_of(strategy) is Standing.THREAD_SAFE
+        vetting.safety_of(strategy) is Safety.THREAD_SAFE
         and all(ancestor.__module__.startswith(_KNOWN_STRATEGIES) for ancestor in ancestors[1:])
         and not strategy.debugger_active
         and constants.PLAYBOOK_VARS_ROOT == "top"
-        and not any(_could_meddle(callback, methods) for callback in callbacks if callback)
+        and not any(_could_meddle(vetting, callback, methods) for callback in callbacks if callback)
     )
 
 
@@ -62,8 +61,19 @@ def _is_plain(task: Any, play: Any) -> bool:
     )
 
 
-class _Deferrer:
-    def __init__(self) -> None:
+class Deferral(Optimisation):
+    name = "deferral"
+    processes = Process.CONTROLLER
+    uses = tuple(f"ansible.plugins.callback:CallbackBase.{name}" for name in _BEFORE_A_JOB + _BEFORE_EACH_FREE_JOB)
+    relies_on = (
+        "ansible.vars.manager:VariableManager.get_vars",
+        "ansible.plugins.strategy:StrategyBase._queue_task",
+        "ansible.plugins.strategy.linear:StrategyModule.run",
+        "ansible.plugins.strategy.free:StrategyModule.run",
+    )
+
+    def __init__(self, installation: Installation) -> None:
+        super().__init__(installation)
         self._strategy: Any = None
         self._is_on: bool | None = False
         self._facts_are_in_memory = False
@@ -71,13 +81,14 @@ class _Deferrer:
         self._hosts: set[str] = set()
         self._hosts_read_with: tuple[Any, str] = (None, "")
 
+    @listens_to(events.play_changed)
     def begin_play(self, strategy: Any) -> None:
         self._strategy, self._is_on = strategy, None if strategy else False
         self._tasks.clear()
 
     def _may_defer(self, manager: Any, play: Any, host: Any, task: Any) -> bool:
         if self._is_on is None:
-            self._is_on = _suits(self._strategy)
+            self._is_on = _suits(self.vetting, self._strategy)
             self._facts_are_in_memory = features.is_in_memory(manager._fact_cache)
         groups, folder = manager._inventory._inventory._groups_dict_cache, manager._loader.get_basedir()
         if groups is not self._hosts_read_with[0] or folder != self._hosts_read_with[1]:
@@ -92,8 +103,9 @@ class _Deferrer:
             self._tasks[id(task)] = task, (is_plain := _is_plain(task, play))
         return self._is_on and is_known and is_plain and "{" not in str(task.name)
 
-    def get_vars(self, get_vars: Function, manager: Any, *args: Any, **kwargs: Any) -> Any:
-        is_for_job = self._is_on is not False and not args and kwargs.keys() == _ARGUMENTS and all(kwargs.values())
+    @around("ansible.vars.manager:VariableManager.get_vars", "A job's variables are made only in its worker")
+    def defer_variables(self, get_vars: Function, manager: Any, *args: Any, **kwargs: Any) -> Any:
+        is_for_job = self._is_on is not False and deferred.is_for_a_job(args, kwargs)
         # A plugin may ask in the same way, or run a play of its own.
         is_for_job = is_for_job and kwargs["_hosts"] is self._strategy._hosts_cache
         if (
@@ -101,12 +113,6 @@ class _Deferrer:
             and scopes.current() is None
             and self._may_defer(manager, kwargs["play"], kwargs["host"], kwargs["task"])
         ):
-            events.hits["deferral"] += 1
+            self.hits += 1
             return DeferredVariables(functools.partial(get_vars, manager, **kwargs))
         return get_vars(manager, *args, **kwargs)
-
-
-def install() -> None:
-    deferrer = _Deferrer()
-    events.play_changed.append(deferrer.begin_play)
-    around(VariableManager, "get_vars")(deferrer.get_vars)

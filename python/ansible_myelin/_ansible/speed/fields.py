@@ -10,22 +10,17 @@ from collections.abc import Callable
 from typing import Any
 
 from ansible.playbook import base
-from ansible.playbook.attribute import Attribute, FieldAttribute
+from ansible.playbook.attribute import FieldAttribute
 from ansible.playbook.base import FieldAttributeBase
 from ansible.playbook.block import Block
 
-from ansible_myelin._ansible.speed.events import hits
-from ansible_myelin._wrapping import Function, around
+from ansible_myelin._ansible.installation import Installation
+from ansible_myelin._ansible.speed.base import Optimisation
+from ansible_myelin._patching import Function, around, replaces
 
-SEAMS = (
-    "ansible.playbook.base:Sentinel",
-    "ansible.playbook.base:FieldAttributeBase._fattributes",
-    "ansible.playbook.base:FieldAttributeBase.copy",
-    "ansible.playbook.base:FieldAttributeBase.post_validate(templar)",
-    "ansible.playbook.base:FieldAttributeBase.dump_attrs",
-    "ansible.playbook.base:FieldAttributeBase.from_attrs(attrs)",
-)
-
+_BASE = "ansible.playbook.base:FieldAttributeBase."
+_ATTRIBUTE = "ansible.playbook.attribute:"
+_DIRECTLY = "A keyword with nothing left to inherit is just what the object holds"
 _UNSET = getattr(base, "Sentinel", None)
 _ATOMS = frozenset({type(None), bool, int, float, str, type})
 _TYPE_FOR = {"bool": bool, "int": int, "float": float}
@@ -64,29 +59,12 @@ class _Layout:
 
 
 _layout: Callable[[type], _Layout] = functools.cache(_Layout)
-# For each of upstream's classes: whether its objects never inherit, and where they keep each keyword.
-_direct_slots: dict[type, tuple[bool, dict[str, str]]] = {}
 
 
 def _view(original: Any, fields: dict[str, Any]) -> Any:
     """A twin that upstream's methods see only `fields` of. The original may be shared, and is left alone."""
     twin = object.__new__(type(original))
     twin.__dict__ = {**original.__dict__, "fattributes": fields}
-    return twin
-
-
-def _copy(upstream: Function, original: Any) -> Any:
-    twin = upstream(_view(original, {}))
-    stored, state = _layout(type(original)).stored, twin.__dict__
-    for slot in stored.intersection(state):
-        state[slot] = _UNSET
-    for slot, value in original.__dict__.items():
-        if slot in stored:
-            kind = type(value)
-            if kind in _ATOMS or isinstance(value, str):
-                state[slot] = value
-            else:
-                state[slot] = value.copy() if kind is list or kind is dict else copy.copy(value)
     return twin
 
 
@@ -122,79 +100,101 @@ def _unsettled(thing: Any, layout: _Layout) -> list[str]:
     return names
 
 
-def _post_validate(upstream: Function, thing: Any, templar: Any) -> None:
-    layout = _layout(type(thing))
-    if layout.is_custom or "fattributes" in thing.__dict__:
-        upstream(thing, templar)
-        return
-    hits["fields"] += 1
-    thing.fattributes = layout.only(_unsettled(thing, layout))
-    try:
-        upstream(thing, templar)
-    finally:
-        del thing.fattributes
+class Fields(Optimisation):
+    name = "fields"
+    uses = ("ansible.playbook.base:Sentinel", _BASE + "_fattributes")
+    relies_on = (
+        *(_BASE + name for name in ("_fattributes", "copy", "post_validate", "post_validate_attribute")),
+        *(_BASE + name for name in ("get_validated_value", "dump_attrs", "from_attrs")),
+        *(_ATTRIBUTE + name for name in ("Attribute.__get__", "Attribute.__set__", "FieldAttribute.__get__")),
+    )
 
+    def __init__(self, installation: Installation) -> None:
+        super().__init__(installation)
+        # Classes that exist at the install get the quickest paths, so load those that strategies use.
+        for module in ("handler_task_include", "play_context", "role_include"):
+            importlib.import_module(f"ansible.playbook.{module}")
+        self._computed = vars(FieldAttributeBase)["fattributes"]
+        # For each of those classes: whether its objects never inherit, and where they keep each keyword.
+        self._direct_slots: dict[type, tuple[bool, dict[str, str]]] = {}
 
-def _dump(upstream: Function, thing: Any) -> Any:
-    layout, state = _layout(type(thing)), thing.__dict__
-    if layout.is_custom or not (state.get("_squashed") or state.get("_finalized")):
-        return upstream(thing)
-    values = {name: state.get(slot, _UNSET) for name, slot in layout.slots.items()}
-    rest = [name for name, value in values.items() if value is _UNSET or name not in layout.plain]
-    thing.fattributes = layout.only(rest)
-    try:
-        values.update(upstream(thing))
-    finally:
-        del thing.fattributes
-    return values
+    @replaces(
+        _BASE + "fattributes", "It would be worked out at each of its hundreds of uses in a job", in_subclasses=True
+    )
+    def pinned_keywords(self, kind: Any) -> Any:
+        if not (layout := _layout(kind)).is_custom:
+            self._direct_slots[kind] = not layout.inherits, layout.slots
+        return layout.every
 
+    @replaces(_BASE + "__init_subclass__", "A later class must not inherit its parent's pinned keywords")
+    def unpinned_keywords(self, _: object) -> Any:
+        def compute_for_new_class(kind: Any, /, **_: Any) -> None:
+            kind.fattributes = self._computed
 
-def _load(upstream: Function, thing: Any, attrs: dict[str, Any]) -> None:
-    settable = _layout(type(thing)).settable
-    thing.__dict__.update({settable[name]: value for name, value in attrs.items() if name in settable})
-    upstream(thing, {name: value for name, value in attrs.items() if name not in settable})
+        return classmethod(compute_for_new_class)
 
+    @around(_BASE + "copy", "Plain keywords are handled in bulk")
+    def copy_in_bulk(self, upstream: Function, original: Any) -> Any:
+        twin = upstream(_view(original, {}))
+        stored, state = _layout(type(original)).stored, twin.__dict__
+        for slot in stored.intersection(state):
+            state[slot] = _UNSET
+        for slot, value in original.__dict__.items():
+            if slot in stored:
+                kind = type(value)
+                if kind in _ATOMS or isinstance(value, str):
+                    state[slot] = value
+                else:
+                    state[slot] = value.copy() if kind is list or kind is dict else copy.copy(value)
+        return twin
 
-def _reading_directly(upstream: Function) -> Function:
-    """A keyword of an object with nothing left to inherit is just what the object holds."""
+    @around(_BASE + "post_validate(templar)", "Only keywords that could change are validated")
+    def validate_unsettled(self, upstream: Function, thing: Any, templar: Any) -> None:
+        layout = _layout(type(thing))
+        if layout.is_custom or "fattributes" in thing.__dict__:
+            upstream(thing, templar)
+            return
+        self.hits += 1
+        thing.fattributes = layout.only(_unsettled(thing, layout))
+        try:
+            upstream(thing, templar)
+        finally:
+            del thing.fattributes
 
-    def read(field: Any, thing: Any, kind: Any = None) -> Any:
-        if thing is not None and (direct := _direct_slots.get(kind)) is not None:
-            state = thing.__dict__
-            if direct[0] or type(field) is not FieldAttribute or state.get("_squashed"):
-                value = state.get(direct[1][field.name], _UNSET)
-                if value is not _UNSET:
-                    return value
-                if not callable(field.default):
-                    return field.default
-        return upstream(field, thing, kind)
+    @around(_BASE + "dump_attrs", "Plain keywords are handled in bulk")
+    def dump_in_bulk(self, upstream: Function, thing: Any) -> Any:
+        layout, state = _layout(type(thing)), thing.__dict__
+        if layout.is_custom or not (state.get("_squashed") or state.get("_finalized")):
+            return upstream(thing)
+        values = {name: state.get(slot, _UNSET) for name, slot in layout.slots.items()}
+        rest = [name for name, value in values.items() if value is _UNSET or name not in layout.plain]
+        thing.fattributes = layout.only(rest)
+        try:
+            values.update(upstream(thing))
+        finally:
+            del thing.fattributes
+        return values
 
-    return read
+    @around(_BASE + "from_attrs(attrs)", "Plain keywords are handled in bulk")
+    def load_in_bulk(self, upstream: Function, thing: Any, attrs: dict[str, Any]) -> None:
+        settable = _layout(type(thing)).settable
+        thing.__dict__.update({settable[name]: value for name, value in attrs.items() if name in settable})
+        upstream(thing, {name: value for name, value in attrs.items() if name not in settable})
 
+    @replaces(_ATTRIBUTE + "Attribute.__get__", _DIRECTLY)
+    @replaces(_ATTRIBUTE + "FieldAttribute.__get__", _DIRECTLY)
+    def read_directly(self, upstream: Function) -> Function:
+        direct_slots = self._direct_slots
 
-def _pin_layouts(kind: Any) -> None:
-    """`fattributes` is worked out anew, through three calls, at each of its hundreds of uses in a job."""
-    for subclass in kind.__subclasses__():
-        _pin_layouts(subclass)
-    kind.fattributes = kind._fattributes()
-    if not (layout := _layout(kind)).is_custom:
-        _direct_slots[kind] = not layout.inherits, layout.slots
+        def read(field: Any, thing: Any, kind: Any = None) -> Any:
+            if thing is not None and (direct := direct_slots.get(kind)) is not None:
+                state = thing.__dict__
+                if direct[0] or type(field) is not FieldAttribute or state.get("_squashed"):
+                    value = state.get(direct[1][field.name], _UNSET)
+                    if value is not _UNSET:
+                        return value
+                    if not callable(field.default):
+                        return field.default
+            return upstream(field, thing, kind)
 
-
-def install() -> None:
-    # Classes that exist now get the quickest paths, so load those that strategies use.
-    for module in ("handler_task_include", "play_context", "role_include"):
-        importlib.import_module(f"ansible.playbook.{module}")
-    computed = vars(FieldAttributeBase)["fattributes"]
-    _pin_layouts(FieldAttributeBase)
-
-    def compute_for_new_class(kind: Any, /, **_: Any) -> None:
-        kind.fattributes = computed
-
-    FieldAttributeBase.__init_subclass__ = classmethod(compute_for_new_class)
-    for descriptor in (Attribute, FieldAttribute):
-        descriptor.__get__ = _reading_directly(descriptor.__get__)
-    around(FieldAttributeBase, "copy")(_copy)
-    around(FieldAttributeBase, "post_validate")(_post_validate)
-    around(FieldAttributeBase, "dump_attrs")(_dump)
-    around(FieldAttributeBase, "from_attrs")(_load)
+        return read

@@ -10,12 +10,10 @@ from typing import Any
 
 from ansible.playbook.included_file import IncludedFile
 
-from ansible_myelin._ansible.speed.events import hits
+from ansible_myelin._ansible.speed.base import Optimisation
+from ansible_myelin._patching import Process, replaces
 
-SEAMS = (
-    "ansible.playbook.included_file:IncludedFile.process_include_results(results)",
-    "ansible.playbook.included_file:IncludedFile.add_host(host)",
-)
+_INCLUDED = "ansible.playbook.included_file:IncludedFile."
 
 
 class _Ledger:
@@ -68,19 +66,23 @@ def _merge(ledger: _Ledger) -> list[Any]:
     return merged
 
 
-def install() -> None:
-    upstream = IncludedFile.process_include_results
+class Includes(Optimisation):
+    name = "includes"
+    processes = Process.CONTROLLER
+    relies_on = tuple(_INCLUDED + name for name in ("process_include_results", "__init__", "__eq__", "add_host"))
 
-    @functools.wraps(upstream)
-    def process(results: Any, *args: Any, **kwargs: Any) -> Any:
-        if not results:
-            return upstream(results, *args, **kwargs)
-        ledger = _Ledger()
-        # The same code with globals of its own, so that nothing else ever sees the ledger.
-        names = upstream.__globals__ | {"IncludedFile": ledger}
-        recording = FunctionType(upstream.__code__, names, None, upstream.__defaults__, upstream.__closure__)
-        found = recording(results, *args, **kwargs)
-        hits["includes"] += len(ledger.files)
-        return _merge(ledger) if ledger.files else found
+    @replaces(_INCLUDED + "process_include_results(results)", "The hosts of a looped include are grouped by hash")
+    def grouped_by_hash(self, upstream: Any) -> Any:
+        @functools.wraps(upstream)
+        def process(results: Any, *args: Any, **kwargs: Any) -> Any:
+            if not results:
+                return upstream(results, *args, **kwargs)
+            ledger = _Ledger()
+            # The same code with globals of its own, so that nothing else ever sees the ledger.
+            names = upstream.__globals__ | {"IncludedFile": ledger}
+            recording = FunctionType(upstream.__code__, names, None, upstream.__defaults__, upstream.__closure__)
+            found = recording(results, *args, **kwargs)
+            self.hits += len(ledger.files)
+            return _merge(ledger) if ledger.files else found
 
-    IncludedFile.process_include_results = staticmethod(process)
+        return staticmethod(process)

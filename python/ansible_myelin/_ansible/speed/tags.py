@@ -6,20 +6,25 @@ A tagged copy is stale when it no longer equals its original. A large one is com
 import copy
 import functools
 import pickle
-from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-from ansible.vars import manager
+from ansible_myelin._ansible.common import events
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.installation import Installation
+from ansible_myelin._ansible.speed.base import Optimisation
+from ansible_myelin._patching import (
+    Function,
+    around,
+    listens_to,
+    replaces,
+    targets,
+)
 
-from ansible_myelin._ansible.speed import events
-from ansible_myelin._ansible.speed.events import hits
-
-_PICKLED_TYPES = ("_AnsibleTaggedStr", "_AnsibleTaggedInt", "_AnsibleTaggedList", "_AnsibleTaggedDict")
-SEAMS = tuple(
-    f"ansible.module_utils._internal._datatag:{name}.{method}"
-    for name in _PICKLED_TYPES
-    for method in ("_instance_factory(value, tags_mapping)", "_native_copy")
-) + tuple(f"ansible.module_utils._internal._datatag:_AnsibleTagged{name}.__copy__" for name in ("List", "Dict"))
+_DATATAG = "ansible.module_utils._internal._datatag:"
+_TAGGED = _DATATAG + "_AnsibleTagged"
+_PICKLED_TYPES = ("Str", "Int", "List", "Dict")
+_SHARES_TABLE = "A copy can share the table of tags"
+_NEVER_CHANGES = "Like a plain one, a tagged value never changes, and neither do its tags"
 
 _MOST_TABLES = 4096
 _MOST_ITEMS = 500_000
@@ -54,16 +59,16 @@ class _QuickTag:
 
 
 class _RememberingTag(_QuickTag):
-    def __init__(self, tag: Any) -> None:
+    def __init__(self, tag: Any, optimisation: Optimisation) -> None:
+        self._hit = optimisation.hit
         super().__init__(tag)
         self.forget()
-        events.before_forking.append(self.forget_large)
 
     def forget(self) -> None:
         self._copies: dict[int, tuple[Any, Any, bool]] = {}
         self._size = 0
 
-    def forget_large(self, *_: Any) -> None:
+    def forget_large(self) -> None:
         """Whatever ended the last generation may have changed one."""
         for key, (value, tagged, is_large) in list(self._copies.items()):
             if is_large and tagged != value:
@@ -71,12 +76,8 @@ class _RememberingTag(_QuickTag):
 
     def tag(self, value: Any) -> Any:
         known = self._copies.get(id(value))
-        # This runs for every variable of every job, so it makes no call that it can do without.
         if known and (len(known[1]) == len(value) if known[2] else known[1] is value or known[1] == value):
-            if events.verify:
-                return events.hit("tags", known[1], functools.partial(self._tag.tag, value))
-            hits["tags"] += 1
-            return known[1]
+            return self._hit(known[1], self._tag.tag, value)
         tagged = super().tag(value)
         is_container = isinstance(value, dict | list)
         # An empty dict is about to be filled, and `vars` holds itself.
@@ -89,7 +90,6 @@ class _RememberingTag(_QuickTag):
         return tagged
 
 
-_pickled_tables: dict[tuple[int, ...], tuple[Any, bytes]] = {}
 _unpickled_table = functools.lru_cache(maxsize=_MOST_TABLES)(pickle.loads)
 
 
@@ -97,45 +97,86 @@ def _rebuild(kind: Any, value: Any, table: bytes) -> Any:
     return kind._instance_factory(value, _unpickled_table(table))
 
 
-def _reduce(value: Any) -> Any:
-    """A table of tags never changes, and costs far more to pickle than the value that it is on."""
-    table = value._ansible_tags_mapping
-    # Rendering makes a new table, of the same tags.
-    if (known := _pickled_tables.get(tags := tuple(map(id, table.values())))) is None:
-        if len(_pickled_tables) > _MOST_TABLES:
-            _pickled_tables.clear()
-        known = _pickled_tables[tags] = table, pickle.dumps(table, 5)
-    return _rebuild, (type(value), value._native_copy(), known[1])
+def _tagged(name: str) -> Any:
+    return targets.owner_of(f"{_TAGGED}{name}.__copy__")
 
 
-def _copying_directly(kind: Any, native: Any, fill: Any) -> None:
-    """A copy can share the table of tags. The lazy containers, which are subclasses, copy in their own ways."""
-    copy_slowly = kind.__copy__
+class Tags(Optimisation):
+    name = "tags"
+    releases = features.WITH_DATA_TAGS
+    uses = tuple(
+        f"{_TAGGED}{name}.{method}"
+        for name in _PICKLED_TYPES
+        for method in ("_instance_factory(value, tags_mapping)", "_native_copy")
+    )
+    relies_on = (
+        _DATATAG + "AnsibleTagHelper.tag",
+        *(f"{_TAGGED}{name}" for name in _PICKLED_TYPES),
+        *(f"{_DATATAG}AnsibleTaggedObject.{name}" for name in ("_instance_factory", "_native_copy")),
+    )
 
-    def shallow(value: Any) -> Any:
-        return kind._instance_factory(value, value._ansible_tags_mapping) if type(value) is kind else copy_slowly(value)
+    def __init__(self, installation: Installation) -> None:
+        super().__init__(installation)
+        self._pickled_tables: dict[tuple[int, ...], tuple[Any, bytes]] = {}
+        self._remembering: _RememberingTag | None = None
 
-    def deep(value: Any, memo: dict[int, Any]) -> Any:
-        hits["tagged_copies"] += 1
-        twin = memo[id(value)] = kind._instance_factory(native(), value._ansible_tags_mapping)
-        fill(twin, copy.deepcopy(native(value), memo))
-        return twin
+    @replaces("ansible.vars.manager:_DEPRECATE_VARS", "Each variable is tagged once", features.WITH_DEPRECATED_VARS)
+    def remembering_tag(self, tag: Any) -> _RememberingTag:
+        self._remembering = _RememberingTag(tag, self)
+        return self._remembering
 
-    kind.__copy__ = shallow
-    if all("__deepcopy__" in vars(subclass) for subclass in kind.__subclasses__()):
-        kind.__deepcopy__ = deep
+    @replaces(
+        "ansible.vars.manager:_DEPRECATE_TOP_LEVEL_FACT_TAG",
+        "Facts share tables of tags",
+        features.WITH_DEPRECATED_FACTS,
+    )
+    def quick_tag(self, tag: Any) -> _QuickTag:
+        return _QuickTag(tag)
 
+    @listens_to(events.before_forking)
+    def forget_large(self, *_: Any) -> None:
+        if self._remembering:
+            self._remembering.forget_large()
 
-def install() -> None:
-    from ansible.module_utils._internal import _datatag
+    @replaces("multiprocessing.reduction:ForkingPickler._extra_reducers", "A table of tags is pickled once")
+    def reducers(self, present: dict[type, Function]) -> dict[type, Function]:
+        return present | dict.fromkeys(map(_tagged, _PICKLED_TYPES), self._reduce)
 
-    for name, kind in (("_DEPRECATE_VARS", _RememberingTag), ("_DEPRECATE_TOP_LEVEL_FACT_TAG", _QuickTag)):
-        if hasattr(manager, name):
-            setattr(manager, name, kind(getattr(manager, name)))
-    for name in _PICKLED_TYPES:
-        ForkingPickler.register(getattr(_datatag, name), _reduce)
-    # Like a plain string, a tagged one never changes, and neither do its tags.
-    for kind in (_datatag._AnsibleTaggedStr, _datatag._AnsibleTaggedInt):
-        kind.__deepcopy__ = lambda value, _: value
-    _copying_directly(_datatag._AnsibleTaggedList, list, list.extend)
-    _copying_directly(_datatag._AnsibleTaggedDict, dict, dict.update)
+    def _reduce(self, value: Any) -> Any:
+        """A table of tags never changes, and costs far more to pickle than the value that it is on."""
+        table = value._ansible_tags_mapping
+        # Rendering makes a new table, of the same tags.
+        if (known := self._pickled_tables.get(tags := tuple(map(id, table.values())))) is None:
+            if len(self._pickled_tables) > _MOST_TABLES:
+                self._pickled_tables.clear()
+            known = self._pickled_tables[tags] = table, pickle.dumps(table, 5)
+        return _rebuild, (type(value), value._native_copy(), known[1])
+
+    @replaces(_TAGGED + "Str.__deepcopy__", _NEVER_CHANGES, is_new=True)
+    @replaces(_TAGGED + "Int.__deepcopy__", _NEVER_CHANGES, is_new=True)
+    def no_copy(self, _: object) -> Function:
+        return lambda value, _: value
+
+    @around(_TAGGED + "List.__copy__", _SHARES_TABLE)
+    @around(_TAGGED + "Dict.__copy__", _SHARES_TABLE)
+    def copy_directly(self, copy_slowly: Function, value: Any) -> Any:
+        # The lazy containers, which are subclasses, copy in their own ways.
+        is_exact = type(value).__name__ in ("_AnsibleTaggedList", "_AnsibleTaggedDict")
+        return value._instance_factory(value, value._ansible_tags_mapping) if is_exact else copy_slowly(value)
+
+    @replaces(_TAGGED + "List.__deepcopy__", _SHARES_TABLE, is_new=True)
+    def deep_copy_of_list(self, present: Any) -> Any:
+        return self._deep_copy(_tagged("List"), list, list.extend) or present
+
+    @replaces(_TAGGED + "Dict.__deepcopy__", _SHARES_TABLE, is_new=True)
+    def deep_copy_of_dict(self, present: Any) -> Any:
+        return self._deep_copy(_tagged("Dict"), dict, dict.update) or present
+
+    def _deep_copy(self, kind: Any, native: Any, fill: Any) -> Function | None:
+        def deep(value: Any, memo: dict[int, Any]) -> Any:
+            self.hits += 1
+            twin = memo[id(value)] = kind._instance_factory(native(), value._ansible_tags_mapping)
+            fill(twin, copy.deepcopy(native(value), memo))
+            return twin
+
+        return deep if all("__deepcopy__" in vars(subclass) for subclass in kind.__subclasses__()) else None

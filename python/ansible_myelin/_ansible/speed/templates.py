@@ -14,19 +14,16 @@ from typing import Any
 import jinja2.environment
 import jinja2.nodes
 
-from ansible_myelin._ansible import features, vetting, warned
-from ansible_myelin._ansible.speed import events
+from ansible_myelin._ansible.common import events
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.installation import Installation
+from ansible_myelin._ansible.plugins import vetting
+from ansible_myelin._ansible.speed.base import Optimisation
+from ansible_myelin._patching import Function, around, listens_to
 from ansible_myelin._pool import scope as scopes
-from ansible_myelin._wrapping import Function, around
 
-SEAMS = (
-    "jinja2.environment:Environment.compile(source, name, filename, raw, defer_init)",
-    "jinja2.environment:Environment.compile_expression(source, undefined_to_none)",
-    "jinja2.environment:TemplateExpression",
-    "jinja2.nodes:_FilterTestCommon.as_const",
-    *features.TEMPLATE_SEAMS,
-)
-
+_ENVIRONMENT = "jinja2.environment:Environment."
+_BITS = "ansible._internal._templating._jinja_bits:"
 _MOST_BYTES = 32 << 20
 _settings_of = operator.attrgetter(
     "block_start_string",
@@ -44,9 +41,6 @@ _settings_of = operator.attrgetter(
     "optimized",
     "autoescape",
 )
-
-_code: dict[bytes, CodeType | bytes] = {}
-_size = 0
 
 
 class _Compilation:
@@ -68,28 +62,6 @@ def _key(environment: Any, source: Any, *details: Any) -> bytes | None:
     return hashlib.sha256(repr(how).encode() + str.encode(source, "utf-8", "surrogatepass")).digest()
 
 
-def _recall(key: bytes) -> CodeType | None:
-    code = _code.get(key)
-    if isinstance(code, bytes):
-        code = _code[key] = marshal.loads(code)
-    return code
-
-
-def _keep(key: bytes, marshalled: bytes) -> None:
-    global _size
-    if _size > _MOST_BYTES:
-        _forget()
-    if key not in _code:
-        _code[key] = marshalled
-        _size += len(marshalled)
-
-
-def _forget() -> None:
-    global _size
-    _code.clear()
-    _size = 0
-
-
 def _compiled(compile_expression: Function, *args: Any) -> Any:
     token = _compilation.set(compilation := _Compilation())
     try:
@@ -99,59 +71,84 @@ def _compiled(compile_expression: Function, *args: Any) -> Any:
     return compilation.code
 
 
-def _compile_and_keep(key: bytes, compile_it: Function, *args: Any) -> Any:
-    warnings = warned.count
-    token = _compilation.set(compilation := _Compilation())
-    try:
-        result = compile_it(*args)
-    finally:
-        _compilation.reset(token)
-    code = result if isinstance(result, CodeType) else compilation.code
-    scope = scopes.current()
-    if (
-        code
-        and not compilation.called_a_plugin
-        and warned.count == warnings
-        and not vetting.may_have_adjusted_templating(scope)
-    ):
-        _keep(key, marshalled := marshal.dumps(code))
-        # Nothing that an unvetted plugin could have touched outlives its process.
-        if scope and not scope.unvetted:
-            scope.lessons.append((key, marshalled))
-    return result
+class Templates(Optimisation):
+    name = "templates"
+    uses = ("jinja2.environment:TemplateExpression", *features.COMPILE_MODE)
+    relies_on = (
+        *(_ENVIRONMENT + name for name in ("compile", "compile_expression", "_parse", "_generate", "_compile")),
+        "jinja2.nodes:_FilterTestCommon.as_const",
+        *(_BITS + name for name in ("AnsibleCodeGenerator", "AnsibleLexer", "AnsibleEnvironment._compile")),
+    )
 
+    def __init__(self, installation: Installation) -> None:
+        super().__init__(installation)
+        self._code: dict[bytes, CodeType | bytes] = {}
+        self._size = 0
 
-def install() -> None:
-    environments = jinja2.environment.Environment
-    events.plugins_changed.append(_forget)
-    events.lesson.append(_keep)
+    def _recall(self, key: bytes) -> CodeType | None:
+        code = self._code.get(key)
+        if isinstance(code, bytes):
+            code = self._code[key] = marshal.loads(code)
+        return code
 
-    @around(environments, "compile")
-    def _(compile_it: Function, environment: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
+    @listens_to(events.cache_entry)
+    def keep(self, key: bytes, marshalled: bytes) -> None:
+        if self._size > _MOST_BYTES:
+            self.forget()
+        if key not in self._code:
+            self._code[key] = marshalled
+            self._size += len(marshalled)
+
+    @listens_to(events.plugins_changed)
+    def forget(self) -> None:
+        self._code.clear()
+        self._size = 0
+
+    def _compile_and_keep(self, key: bytes, compile_it: Function, *args: Any) -> Any:
+        warnings = self.warnings.count
+        token = _compilation.set(compilation := _Compilation())
+        try:
+            result = compile_it(*args)
+        finally:
+            _compilation.reset(token)
+        code = result if isinstance(result, CodeType) else compilation.code
+        scope = scopes.current()
+        is_repeatable = not compilation.called_a_plugin and self.warnings.count == warnings
+        if code and is_repeatable and not vetting.may_have_adjusted_templating(scope):
+            self.keep(key, marshalled := marshal.dumps(code))
+            # Nothing that an unvetted plugin could have touched outlives its process.
+            if scope and not scope.unvetted:
+                scope.cache_entries.append((key, marshalled))
+        return result
+
+    @around(_ENVIRONMENT + "compile(source, name, filename, raw, defer_init)", "Each template is compiled once")
+    def compile_once(self, compile_it: Function, environment: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
         # A text, or a file with its name and path.
         key = _key(environment, source, *args) if len(args) < 3 and not kwargs else None
-        if key and (code := _recall(key)):
-            return events.hit("templates", code, lambda: compile_it(environment, source, *args))
+        if key and (code := self._recall(key)):
+            return self.hit(code, compile_it, environment, source, *args)
         if key:
-            return _compile_and_keep(key, compile_it, environment, source, *args)
+            return self._compile_and_keep(key, compile_it, environment, source, *args)
         code = compile_it(environment, source, *args, **kwargs)
         if compilation := _compilation.get():
             compilation.code = code
         return code
 
-    @around(environments, "compile_expression")
-    def _(compile_it: Function, environment: Any, source: Any, undefined_to_none: bool = True) -> Any:
+    @around(_ENVIRONMENT + "compile_expression(source, undefined_to_none)", "Each expression is compiled once")
+    def compile_expression_once(
+        self, compile_it: Function, environment: Any, source: Any, undefined_to_none: bool = True
+    ) -> Any:
         key = _key(environment, source, None, None, "expression")
         if key is None:
             return compile_it(environment, source, undefined_to_none)
-        if code := _recall(key):
-            code = events.hit("templates", code, lambda: _compiled(compile_it, environment, source, undefined_to_none))
+        if code := self._recall(key):
+            code = self.hit(code, _compiled, compile_it, environment, source, undefined_to_none)
             template = environment.template_class.from_code(environment, code, environment.make_globals(None))
             return jinja2.environment.TemplateExpression(template, undefined_to_none)
-        return _compile_and_keep(key, compile_it, environment, source, undefined_to_none)
+        return self._compile_and_keep(key, compile_it, environment, source, undefined_to_none)
 
-    @around(jinja2.nodes._FilterTestCommon, "as_const")
-    def _(fold: Function, *args: Any, **kwargs: Any) -> Any:
+    @around("jinja2.nodes:_FilterTestCommon.as_const", "Code in which a filter has been folded is not kept")
+    def note_folding(self, fold: Function, *args: Any, **kwargs: Any) -> Any:
         called = True
         try:
             return fold(*args, **kwargs)

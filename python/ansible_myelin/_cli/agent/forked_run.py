@@ -17,7 +17,7 @@ from ansible_myelin._cli.agent.options import Options
 from ansible_myelin._cli.agent.result import Result
 from ansible_myelin._cli.agent.state import RunLock
 from ansible_myelin._native import Child, Spawner, Writer, end_descendants, exit_interpreter, mark_busy, process_clock
-from ansible_myelin._pool.worker import describe_exit
+from ansible_myelin._pool.children import describe_exit
 
 _OPTIONS_THAT_TAKE_YAML = ("-i", "--inventory", "--inventory-file", "-e", "--extra-vars")
 

@@ -20,11 +20,11 @@ def run(arguments: list[str], lock: RunLock, on_start: Callable[[], object] = la
     lock.keep_from_children()
     recaps: list[Recap] = []
     try:
-        from ansible_myelin._ansible.launcher import run_playbook
-        from ansible_myelin._ansible.recap import follow_playbooks
+        from ansible_myelin._ansible.controller.launcher import run_playbook
+        from ansible_myelin._ansible.controller.recap import RecapObserver
 
         def turn_on() -> bool:
-            follow_playbooks(on_start, recaps.append)
+            RecapObserver(on_start, recaps.append).install()
             return _install.turn_on()
 
         exit_code = run_playbook(arguments, turn_on)

@@ -2,7 +2,11 @@
 
 import dataclasses
 import json
+import sys
 
+from ansible_myelin import _settings
+from ansible_myelin._ansible.controller.configuration import ConfigurationError, read_configuration
+from ansible_myelin._cli.doctor import patches
 from ansible_myelin._cli.doctor.checks import examine
 from ansible_myelin._cli.doctor.finding import Finding
 from ansible_myelin._cli.parser import Parser
@@ -18,7 +22,11 @@ def main(arguments: list[str]) -> int:
         epilog="It runs one ping task on this machine, and contacts no other. It exits with 1 if Myelin could not run.",
     )
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
-    as_json = parser.parse_args(arguments).json
+    parser.add_argument("--patches", action="store_true", help="list Myelin's patches, and whether each is on")
+    options = parser.parse_args(arguments)
+    as_json = options.json
+    if options.patches:
+        return _list_patches(as_json)
 
     findings = []
     for finding in examine():
@@ -33,6 +41,20 @@ def main(arguments: list[str]) -> int:
     else:
         print("\nMyelin can run here." if can_run else "\nMyelin cannot run here until the errors above are fixed.")
     return 0 if can_run else 1
+
+
+def _list_patches(as_json: bool) -> int:
+    try:
+        lines = list(patches.lines(_settings.load(read_configuration().file)))
+    except (ConfigurationError, _settings.SettingsError, ImportError) as error:
+        print(f"Myelin cannot list its patches: {error}\nRun `myelin doctor` to see what to do.", file=sys.stderr)
+        return 1
+    if as_json:
+        listed = [dataclasses.asdict(line) for line in lines]
+        print(json.dumps({"format_version": _FORMAT_VERSION, "myelin_version": VERSION, "patches": listed}, indent=2))
+    else:
+        print(*map(patches.text_of, lines), sep="\n")
+    return 0
 
 
 def _format(finding: Finding) -> str:

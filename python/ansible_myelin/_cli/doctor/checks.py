@@ -6,11 +6,13 @@ import os
 import platform
 from collections.abc import Generator, Iterator
 
-from ansible_myelin import _settings
-from ansible_myelin._ansible.facts_for_doctor import Configuration, ConfigurationError, read_configuration
-from ansible_myelin._cli.doctor import memory, trial
+from ansible_myelin import _install, _settings
+from ansible_myelin._ansible.controller.configuration import Configuration, ConfigurationError, read_configuration
+from ansible_myelin._cli.doctor import memory, patches, trial
 from ansible_myelin._cli.doctor.finding import Finding
 from ansible_myelin._native import VERSION
+from ansible_myelin._patching import Need
+from ansible_myelin._patching.selection import NOT_WANTED
 from ansible_myelin._pool import limits
 
 _MEGABYTE = 1024 * 1024
@@ -32,11 +34,13 @@ def examine() -> Iterator[Finding]:
         )
         return
 
-    yield _versions(versions)
+    yield (suitability := _versions(versions))
     yield Finding("configuration", "ok", configuration.file or "no ansible.cfg, so Ansible's defaults apply")
     yield _switch(configuration)
     settings = yield from _myelin_settings(configuration)
     yield _mitogen(configuration)
+    if suitability.status == "ok":
+        yield from _patches(settings)
     forks = configuration.forks
     workers = min(forks, limits.cpu_count()) if settings.process_model == "threading" else forks
     yield _descriptors(forks, workers)
@@ -54,7 +58,7 @@ def _installed_version(distribution: str) -> str | None:
 
 
 def _versions(versions: str) -> Finding:
-    from ansible_myelin._ansible import support
+    from ansible_myelin._ansible.compat import support
 
     if problem := support.problem():
         return Finding("versions", "error", f"{versions}: {problem}", "pip install --upgrade ansible-myelin")
@@ -122,6 +126,24 @@ def _mitogen(configuration: Configuration) -> Finding:
         message = f"{name} is installed, but no folder in strategy_plugins has {strategy}"
         return Finding("mitogen", "error", message, _setting_fix(configuration, f"strategy_plugins = {folder}"))
     return Finding("mitogen", "ok", f"{name}, with the strategy {strategy}")
+
+
+def _patches(settings: _settings.Settings) -> Iterator[Finding]:
+    kinds = [kind for half, problem in patches.kinds_here() if not problem for kind in half]
+    selection = patches.selection_for(settings, kinds)
+    names = [*(kind.name for kind in kinds if kind.need is Need.SPEED), *_install.MITOGEN_OPTIMISATIONS]
+    for warning in settings.optimisations.warnings(dict.fromkeys(names)):
+        yield Finding("patches", "warning", warning, "correct the setting `optimisations`")
+    upgrade = "pip install --upgrade ansible-myelin"
+    for need, problem in selection.problems.items():
+        yield Finding(
+            "patches", "error" if need is Need.EVERYTHING else "warning", f"{problem}, so {need.value}", upgrade
+        )
+    for name, why in selection.off.items():
+        if why == NOT_WANTED:
+            yield Finding("patches", "ok", f"the optimisation {name} is off, because {why}")
+        else:
+            yield Finding("patches", "warning", f"the optimisation {name} is off, because {why}", upgrade)
 
 
 def _descriptors(forks: int, workers: int) -> Finding:

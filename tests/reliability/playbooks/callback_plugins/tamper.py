@@ -55,7 +55,7 @@ class CallbackModule(CallbackBase):
             case ["Next", count, "children", "die"]:
                 end_next_children(int(count))
             case ["Limit", "results", "to", size]:
-                sys.modules["ansible_myelin._pool.port"].LARGEST_MESSAGE = int(size)
+                sys.modules["ansible_myelin._pool.worker.port"].LARGEST_MESSAGE = int(size)
             case ["Take", count, "descriptors"]:
                 for _ in range(int(count)):
                     os.open(os.devnull, os.O_RDONLY)

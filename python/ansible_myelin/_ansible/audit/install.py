@@ -1,0 +1,12 @@
+"""Turning the audit on."""
+
+from ansible_myelin._ansible.audit import bugs, controller, effects, hits, lookups, worker
+from ansible_myelin._patching import register
+
+
+def install() -> None:
+    """Call it after everything else is installed, so that it sees what the rest does."""
+    bugs.install()
+    effects.listen()
+    lookups.install()
+    register.install_all([effects.Withholding(), hits.Hits(), controller.Pictures(), worker.Jobs()])

@@ -1,0 +1,83 @@
+"""What the parts listen for, so that none need know which of the others exist."""
+
+import contextvars
+from types import BuiltinMethodType, MethodDescriptorType, MethodType, MethodWrapperType
+from typing import Any
+
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._patching import (
+    Event,
+    Function,
+    Need,
+    PatchSet,
+    Process,
+    around,
+    replaces,
+)
+from ansible_myelin._pool import scope as scopes
+
+# A plugin path was added, or a plugin or a library came, went or changed.
+plugins_changed = Event()
+# In the controller, given the strategy as a play or a batch begins, and None as it ends.
+play_changed = Event()
+# In the controller, when the task that it is making variables for is not the last one.
+next_task = Event()
+# In the controller, before it forks a generation of workers. Given the variable manager and the batch's hosts.
+before_forking = Event()
+# In a new worker, before its first job.
+after_forking = Event()
+# In the controller and in other workers, when a worker has worked something out. Given a key and bytes.
+cache_entry = Event()
+# In the controller, given the type and the safety of a plugin that is not thread-safe, which it has itself loaded.
+controller_loaded_plugin = Event()
+# In a job, before the first trusted plugin runs.
+trusted_plugin_used = Event()
+# Given a container that a template is about to call a method of, which may change it.
+template_changes = Event()
+
+# The host whose variables are being made, or "" for none; None outside `get_vars`.
+variables_for: contextvars.ContextVar[str | None] = contextvars.ContextVar("myelin_variables_for", default=None)
+
+# The methods of dict, list and set that change nothing.
+_READING = frozenset({"copy", "count", "get", "index", "items", "keys", "values"})
+_METHODS = (BuiltinMethodType, MethodDescriptorType, MethodType, MethodWrapperType)
+# What a template is given as it is, and not as a copy.
+_UNCOPIED = set if features.HAS_DATA_TAGS else dict | list | set
+
+
+class Events(PatchSet):
+    name = "events"
+    need = Need.EVERYTHING
+    processes = Process.CONTROLLER | Process.WORKER
+
+    def __init__(self) -> None:
+        self._last_task = None
+
+    @around("ansible.plugins.loader:PluginLoader._clear_caches", "Caches of plugins end with the loader's")
+    def announce_new_plugins(self, clear: Function, loader: Any) -> None:
+        clear(loader)
+        plugins_changed()
+
+    @around("ansible.vars.manager:VariableManager.get_vars", "Caches know whose variables are being made")
+    def announce_variables(self, get_vars: Function, *args: Any, **kwargs: Any) -> Any:
+        host, task = kwargs.get("host"), kwargs.get("task")
+        if task is not None and task._uuid != self._last_task and scopes.current() is None:
+            self._last_task = task._uuid
+            next_task()
+        token = variables_for.set(host.name if host else "")
+        try:
+            return get_vars(*args, **kwargs)
+        finally:
+            variables_for.reset(token)
+
+    @replaces("jinja2.runtime:Context.call", "A template such as `vars.x.append(1)` changes the variable itself")
+    def announce_changes(self, call: Function) -> Function:
+        def checked_call(context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+            # As in `x.update(...)`, or in `dict.update(x, ...)`.
+            if (kind := type(function)) in _METHODS:
+                target = args[0] if kind is MethodDescriptorType and args else getattr(function, "__self__", None)
+                if isinstance(target, _UNCOPIED) and function.__name__ not in _READING:
+                    template_changes(target)
+            return call(context, function, *args, **kwargs)
+
+        return checked_call

@@ -1,0 +1,1 @@
+"""Every difference between ansible-core's releases."""

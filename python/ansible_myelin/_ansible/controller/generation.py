@@ -1,0 +1,190 @@
+"""One generation of workers: what they inherited, and the journal of what has changed since."""
+
+import pickle
+from typing import Any
+
+from ansible_myelin import _native
+from ansible_myelin._ansible.common import events
+from ansible_myelin._ansible.common.snapshots import Snapshots
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.controller.inheritance import Inheritance
+from ansible_myelin._ansible.controller.objects import ObjectWriter
+from ansible_myelin._ansible.controller.variables import VariableSources
+from ansible_myelin._ansible.protocol import references, updates
+from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES, Description
+from ansible_myelin._pool.journal import Journal, Place
+from ansible_myelin._pool.reasons import Reason
+
+# The gathered facts of about ten hosts. Past this, forking anew is quicker than every worker reading them.
+_MOST_FACT_BYTES = 100_000
+# Each worker may come to hold its own copy of every host's variables, where forks share the controller's.
+_MOST_VARIABLE_BYTES = 2 << 20
+# In the middle of a task few jobs read what the others have just set.
+_MOST_VARIABLE_BYTES_IN_TASK = 32 << 20
+
+
+class _SentCache:
+    """What workers have of one of upstream's caches of files."""
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+        self._note_sent()
+
+    def _note_sent(self) -> None:
+        self.sent = dict.fromkeys(self._cache) if isinstance(self._cache, set) else self._cache.copy()
+        self._snapshot = _native.Snapshot(self._cache, frozenset(self._cache))
+
+    def take_changes(self) -> tuple[list[str], list[str]]:
+        """The keys that are new, and those whose file was parsed again."""
+        if self._snapshot.unchanged():
+            return [], []
+        before = self.sent
+        self._note_sent()
+        changed = [key for key, value in self.sent.items() if before.get(key, before) is not value]
+        return [key for key in changed if key not in before], [key for key in changed if key in before]
+
+
+class Generation:
+    def __init__(self, manager: Any, inventory: Any, loader: Any, hosts: list[str], snapshots: Snapshots) -> None:
+        self._manager, self._inventory = manager, inventory
+        events.before_forking(manager, hosts)
+        self.journal = Journal()
+        self.writer = ObjectWriter(self.journal, references.inherited_objects(manager), inventory, snapshots)
+        self.inheritance = Inheritance(manager, inventory, loader, snapshots)
+        self.jobs = 0
+        self._fact_bytes = 0
+        # The size of the latest delta of each host and set of names, and their sum.
+        self._sizes: dict[tuple[Any, ...], int] = {}
+        self._variable_bytes = 0
+        # The tasks that have been served in this batch.
+        self._tasks: set[str] = set()
+        self._batch: Any = None
+        self.disk_may_have_changed = False
+        self.cache_entries: set[bytes] = set()
+        self.changed_hosts: dict[tuple[str, str], dict[str, None]] = {}
+        self._caches = {
+            name: _SentCache(getattr(holder, name)) for name, holder in updates.holders_of_file_caches(loader).items()
+        }
+        self._has_localhost = inventory._inventory.localhost is not None
+        self._restriction = inventory._restriction
+        cache = manager._fact_cache
+        # The hosts whose facts workers have, if those come from outside.
+        self._facts_sent = (
+            None if features.is_in_memory(cache) else {name for name in hosts if features.has_read_facts(cache, name)}
+        )
+        self._secrets = features.track_secrets()
+        self._host_lists: tuple[list[list[str]], Place] | None = None
+
+    def close(self, reason: Reason | None) -> None:
+        self.journal.close(reason)
+        if self._secrets:
+            self._secrets.unregister()
+
+    def has_served(self, task: Any) -> bool:
+        return task._uuid in self._tasks
+
+    def update(self, sources: VariableSources) -> Reason | None:
+        """Send what has changed, or say why the workers must be replaced instead.
+
+        What grows with the fleet is looked at once for each task, and the disk also after a job that may have written.
+        """
+        if sources.play is not self._batch:
+            self._batch = sources.play
+            self._tasks.clear()
+        is_new_task = sources.task._uuid not in self._tasks
+        if (is_new_task or self.disk_may_have_changed) and (reason := self.inheritance.changed_on_disk()):
+            return reason
+        self.disk_may_have_changed = False
+        if reason := (is_new_task and self.inheritance.changed_anywhere()) or self.inheritance.changed():
+            return reason
+        self._note_facts_read(sources.host.name)
+        if not self._send_hosts(_MOST_VARIABLE_BYTES if is_new_task else _MOST_VARIABLE_BYTES_IN_TASK):
+            return Reason.LARGE_DATA
+        if self.journal.is_full or (is_new_task and self._fact_bytes > _MOST_FACT_BYTES):
+            return Reason.LARGE_DATA
+        return None
+
+    def describe(
+        self, arguments: dict[str, Any], sources: VariableSources, *, with_plugin_vars: bool
+    ) -> bytes | Reason:
+        if self._inventory._restriction is not self._restriction:
+            self._restriction = self._inventory._restriction
+            self.journal.entries.append((updates.RESTRICTION, self.journal.store(self.writer.dumps(self._restriction))))
+        if not self._send_caches():
+            return Reason.VARIABLES_TOUCHED
+        if not self._has_localhost and (localhost := self._inventory._inventory.localhost):
+            self._has_localhost = True
+            self.journal.entries.append((updates.LOCALHOST, localhost.name))
+        if self._secrets and (secrets := self._secrets.flush()):
+            self.journal.entries.append((updates.SECRETS, list(secrets)))
+        host_lists = [sources.hosts, sources.all_hosts, *(sources.variables[name] for name in STRATEGY_VARIABLES)]
+        if self._host_lists is None or self._host_lists[0] != host_lists:
+            self._host_lists = [list(names) for names in host_lists], self.journal.store(pickle.dumps(host_lists, 5))
+        description = Description(
+            self.writer.numbers_of(sources.task, sources.play, arguments["play_context"]),
+            sources.host.name,
+            arguments["worker_id"],
+            self._host_lists[1],
+            [self.writer.place_of(layer) for layer in sources.vars_files],
+            self.journal.store(self.writer.dumps(sources.plugin_vars)) if with_plugin_vars else None,
+            not sources.is_deferred,
+        )
+        self.jobs += 1
+        self._batch = sources.play
+        self._tasks.add(sources.task._uuid)
+        return pickle.dumps(tuple(description), 5)
+
+    def _note_facts_read(self, host_name: str) -> None:
+        """Once the controller has read a host's facts from their file, it never reads them again."""
+        sent = self._facts_sent
+        if sent is not None and host_name not in sent and features.has_read_facts(self._manager._fact_cache, host_name):
+            sent.add(host_name)
+            self.changed_hosts.setdefault((updates.FACTS, host_name), {})
+
+    def _send_hosts(self, most_bytes: int) -> bool:
+        """False if that is too much."""
+        # `run_once` gives every host the same values, which are stored once.
+        stored: dict[tuple[int, ...], Place] = {}
+        for (store, host_name), names in self.changed_hosts.items():
+            if self._variable_bytes > most_bytes:
+                return False
+            if store == updates.FACTS:
+                cache = self._manager._fact_cache
+                is_cleared = self._facts_sent is not None and not features.has_read_facts(cache, host_name)
+                place = self.journal.store(
+                    self.writer.dumps(None if is_cleared else features.read_facts(cache, host_name))
+                )
+                self._fact_bytes += place[1]
+            else:
+                # With the store's own keys, whose tags say where each was first written.
+                values = {
+                    name: value for name, value in getattr(self._manager, store)[host_name].items() if name in names
+                }
+                identity = (*map(id, values), *map(id, values.values()))
+                if identity not in stored:
+                    stored[identity] = self.journal.store(self.writer.dumps(values))
+                place = stored[identity]
+                # A worker loads the values anew for each host that it meets.
+                self._variable_bytes += place[1] - self._sizes.get((store, host_name, *values), 0)
+                self._sizes[store, host_name, *values] = place[1]
+                names = values
+            self.journal.entries.append((store, _plain(host_name), tuple(map(_plain, names)), place))
+        self.changed_hosts.clear()
+        return self._variable_bytes <= most_bytes
+
+    def _send_caches(self) -> bool:
+        """False if a file that went into the job's variables has been parsed again since."""
+        reread: set[str] = set()
+        for name, cache in self._caches.items():
+            added, replaced = cache.take_changes()
+            reread.update(replaced)
+            for key in added + replaced:
+                place = None if name == updates.MISSING else self.journal.store(self.writer.dumps(cache.sent[key]))
+                self.journal.entries.append((name, _plain(key), place))
+        found = self._caches.get(updates.FOUND)
+        return not (reread and found and any(reread.intersection(files or ()) for files in found.sent.values()))
+
+
+def _plain(name: Any) -> Any:
+    """Every worker reads every entry, and a tagged string is slow to unpickle."""
+    return "".join((name, "")) if isinstance(name, str) and type(name) is not str else name

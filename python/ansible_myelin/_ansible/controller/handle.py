@@ -1,0 +1,114 @@
+"""What the strategy gets in place of a WorkerProcess: a handle on one job."""
+
+import pickle
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+from ansible_myelin._ansible.common import deferred
+from ansible_myelin._ansible.compat import features, support
+from ansible_myelin._ansible.controller import lanes
+from ansible_myelin._ansible.controller.pool import WorkerPool
+from ansible_myelin._ansible.controller.variables import VariableSources
+from ansible_myelin._ansible.protocol.job import Inherited
+from ansible_myelin._pool.jobs import Job, Lane, Verdict
+from ansible_myelin._pool.journal import Journal
+from ansible_myelin._pool.reasons import Reason
+
+
+class _Session(Protocol):
+    pool: WorkerPool
+
+    def start(self, handle: "JobHandle") -> None: ...
+    def note_poll(self) -> None: ...
+
+
+class JobHandle(Job):
+    # A dead worker fails its own task. Any other value here would abort the whole run.
+    exitcode = None
+    # Ansible would pass signals to this pid, and so to processes that a worker's earlier jobs left running.
+    pid = None
+
+    def __init__(self, session: _Session, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._session, self._pool = session, session.pool
+        self.arguments = dict(zip(support.JOB_ARGUMENTS, args, strict=False), **kwargs)
+        self._task = self.arguments["task"]
+        self._host = self.arguments["host"]
+        self.slot: int = self.arguments["worker_id"]
+        self.kind = self._task._uuid
+        self.is_running = False
+        self.unreadable: str | None = None
+        self.sources: VariableSources | None = None
+
+    @property
+    def host_name(self) -> str:
+        return features.mask(str(self._host.name))
+
+    @property
+    def task_name(self) -> str:
+        """As it was written: a rendered name could hold a secret."""
+        source = self._task.get_ds()
+        written = source.get("name") if isinstance(source, dict) else None
+        # A name that is a vault value is no `str`, and making it one would decrypt it.
+        name = str(written if isinstance(written, str) and written else self._task.action)
+        return features.mask(f"{self._task._role.get_name()} : {name}" if self._task._role else name)
+
+    # What the strategy calls.
+
+    def start(self) -> None:
+        sources = self._pool.recorder.take(self.arguments["task_vars"])
+        self.reason = self._pool.forks.why(self.arguments, sources)
+        if self.reason or isinstance(sources, Reason):
+            self.lane = Lane.FORK
+        else:
+            self.sources, self.lane = sources, lanes.most_shared(self._task, sources)
+        self.waits = lanes.waits(self._task)
+        self.is_ordered = self.waits is False
+        self.takes_turns = lanes.edits_inventory_in_mid_job(self._task)
+        self.is_running = True
+        self._session.start(self)
+
+    def is_alive(self) -> bool:
+        if self.is_running:
+            self._session.note_poll()
+        return self.is_running
+
+    def terminate(self) -> None:
+        """The session has ended every job by the time that Ansible would call this."""
+
+    def close(self) -> None:
+        """A handle holds no descriptor."""
+
+    @property
+    def worker_queue(self) -> "JobHandle":
+        return self
+
+    def put(self, answer: Any) -> None:
+        """Answer a prompt."""
+        if isinstance(getattr(answer, "__cause__", None), KeyboardInterrupt):
+            # Upstream takes this for a failure of the prompt, since no signal can reach its result thread.
+            raise KeyboardInterrupt
+        self._pool.model.reply(self, pickle.dumps(answer))
+
+    # What the pool calls.
+
+    def describe(self) -> tuple[Journal, bytes] | Reason:
+        assert self.sources is not None
+        return self._pool.publisher.describe(self.arguments, self.sources)
+
+    def inherited(self) -> Inherited:
+        return Inherited(self.arguments, None if self.is_forked else self._pool.publisher.journal)
+
+    def before_fork(self) -> None:
+        self.arguments["task_vars"] = deferred.real(self.arguments["task_vars"])
+
+    def finish(self, verdict: Verdict) -> Iterable[str]:
+        """Note the job's end, and name the plugins that kept it out of the persistent lane."""
+        self.is_running = False
+        self._pool.forks.learn(self.arguments, verdict)
+        may_have_written = verdict.waited or self.lane in (Lane.FORK, Lane.RETIRE)
+        self._pool.publisher.note_job_ended(verdict, self.started, may_have_written=may_have_written)
+        for key, value in verdict.cache_entries:
+            self._pool.publisher.share_cache_entry(key, value)
+        self.sources = None
+        self.arguments = {}
+        return {name.partition(":")[2] for name in (*verdict.unvetted, *self._pool.publisher.unvetted)}

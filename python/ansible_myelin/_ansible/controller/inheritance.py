@@ -1,0 +1,91 @@
+"""What a generation of workers got by fork and has no delta for. If it changes, they are stale."""
+
+from typing import Any
+
+from ansible import constants, context
+from ansible.utils.collection_loader import AnsibleCollectionConfig
+from ansible.utils.display import Display
+
+from ansible_myelin._ansible.common import disk, events
+from ansible_myelin._ansible.common.snapshots import Snapshots
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.controller import other_patches
+from ansible_myelin._pool.reasons import Reason
+from ansible_myelin._pool.surroundings import Surroundings
+
+
+class _Variables:
+    """The variables of one host or group."""
+
+    def __init__(self, owner: Any, snapshots: Snapshots) -> None:
+        self._owner = owner
+        self._values = owner.vars
+        self._snapshot = snapshots.of_variables(owner.vars)
+
+    def unchanged(self) -> bool:
+        return self._owner.vars is self._values and self._snapshot.unchanged()
+
+
+class Inheritance:
+    def __init__(self, manager: Any, inventory: Any, loader: Any, snapshots: Snapshots) -> None:
+        self._snapshots = snapshots
+        self._manager, self._inventory, self._loader = manager, inventory, loader
+        self._surroundings = Surroundings()
+        self._settings = snapshots.of_variables(vars(constants), manager._extra_vars, manager._options_vars)
+        self.files = disk.Stamps(disk.search_paths())
+        self._code = other_patches.Code() if snapshots.is_thorough else None
+        self._hosts = {name: _Variables(host, self._snapshots) for name, host in inventory.hosts.items()}
+        self._groups = {name: _Variables(group, self._snapshots) for name, group in inventory.groups.items()}
+        self._marks = self._take_marks()
+
+    def _take_marks(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """Things that are replaced whenever they change, and small values."""
+        manager, inventory = self._manager, self._inventory
+        # Every edit through the inventory's interface replaces its cache of groups.
+        data = inventory._inventory
+        objects = (data, data._groups_dict_cache, inventory._subset, context.CLIARGS)
+        values = (len(data.hosts), len(data.groups), self._loader.get_basedir(), Display().verbosity)
+        return (*objects, manager._extra_vars, manager._fact_cache), (
+            *values,
+            AnsibleCollectionConfig.default_collection,
+            # Where these go into results, each job reports those that the controller has not.
+            features.HAS_DATA_TAGS and len(constants.config.DEPRECATED),
+        )
+
+    def marks_hold(self) -> bool:
+        objects, values = self._take_marks()
+        return values == self._marks[1] and all(now is then for now, then in zip(objects, self._marks[0], strict=True))
+
+    def accept_inventory_edit(self, host_name: str | None) -> None:
+        """A delta has been sent for what just changed."""
+        self._marks = self._take_marks()
+        if host := self._inventory.hosts.get(host_name):
+            self._hosts[host.name] = _Variables(host, self._snapshots)
+        if len(self._groups) != len(self._inventory.groups):
+            self._groups = {
+                name: _Variables(group, self._snapshots) for name, group in self._inventory.groups.items()
+            } | self._groups
+
+    def changed_on_disk(self) -> Reason | None:
+        if self.files.unchanged():
+            return None
+        events.plugins_changed()
+        return Reason.CODE_CHANGED
+
+    def changed_anywhere(self) -> Reason | None:
+        if self._code and not self._code.unchanged():
+            return Reason.WRAPPED_WORKER
+        if not all(map(_Variables.unchanged, (*self._hosts.values(), *self._groups.values()))):
+            return Reason.INVENTORY_CHANGED
+        return None
+
+    def changed(self) -> Reason | None:
+        if not self.marks_hold():
+            return Reason.INVENTORY_CHANGED
+        return None if self._surroundings.unchanged() else Reason.PROCESS_CHANGED
+
+    def changed_variables(self, host: Any) -> Reason | None:
+        if not self._settings.unchanged():
+            return Reason.SETTINGS_CHANGED
+        owners = (self._hosts.get(host.name), *(self._groups.get(group.name) for group in host.groups))
+        return None if all(owner.unchanged() for owner in owners if owner) else Reason.INVENTORY_CHANGED

@@ -1,0 +1,92 @@
+"""Other tools' changes to Ansible's code, which a kept worker must not bypass."""
+
+import gc
+import sys
+from types import FunctionType
+from typing import Any
+
+from ansible.executor.process import worker
+
+from ansible_myelin import _native
+from ansible_myelin._patching import targets
+
+# What a forked job calls in its own process. The rest belongs to a process that Myelin does not make.
+_IN_THE_WORKER = frozenset({"run", "_run", "_detach", "_term", "_hard_exit", "_clean_up"})
+_IN_JOBS = (
+    ("ansible.executor.task_executor", "TaskExecutor"),
+    ("ansible.vars.manager", "VariableManager"),
+    ("ansible.vars.hostvars", "HostVars"),
+    ("ansible.parsing.dataloader", "DataLoader"),
+    ("ansible.playbook.play_context", "PlayContext"),
+    ("ansible.template", "Templar"),
+    ("ansible._internal._templating._engine", "TemplateEngine"),
+    ("ansible.plugins.action", "ActionBase"),
+    ("ansible.plugins.connection", "ConnectionBase"),
+    ("ansible.plugins.connection.local", "Connection"),
+    ("ansible.plugins.connection.ssh", "Connection"),
+    ("ansible.plugins.lookup", "LookupBase"),
+)
+_PACKAGES = ("ansible.", "ansible_mitogen", "jinja2", "mitogen")
+
+
+def _is_upstreams(method: Any) -> bool:
+    """A wrapper can borrow a function's name and module, but not its globals."""
+    if type(method) is not FunctionType:
+        return False
+    if method.__globals__.get("__name__") == "ansible_mitogen.strategy":
+        return _is_upstreams(method.__globals__.get("worker__run"))
+    return method.__globals__ is vars(worker)
+
+
+def patched_methods() -> list[str]:
+    methods = vars(worker.WorkerProcess).items()
+    return [name for name, method in methods if hasattr(method, "__get__") and not _is_upstreams(method)]
+
+
+def needing_stock_workers() -> list[str]:
+    return [name for name in patched_methods() if name not in _IN_THE_WORKER]
+
+
+def in_jobs() -> set[str]:
+    """The modules of other tools that have patched a class that jobs run through."""
+    classes = (getattr(sys.modules.get(module), name, None) for module, name in _IN_JOBS)
+    methods = ((kind.__module__, method) for kind in classes if kind for method in vars(kind).values())
+    return {
+        stranger
+        for module, method in methods
+        if (type(method) is FunctionType or hasattr(type(method), "__wrapped__"))
+        and (stranger := targets.stranger_in(method, module))
+    }
+
+
+def _is_code(value: Any) -> bool:
+    return callable(value) or isinstance(value, staticmethod | classmethod | property)
+
+
+class Code:
+    """The functions and classes of Ansible, Jinja and Mitogen, as they are now."""
+
+    def __init__(self) -> None:
+        modules = [vars(module) for name, module in list(sys.modules.items()) if name.startswith(_PACKAGES)]
+        classes = {value for module in modules for value in list(module.values()) if issubclass(type(value), type)}
+        classes = {kind for kind in classes if str(kind.__module__).startswith(_PACKAGES)}
+        # The only referent of a class's read-only view is the dict behind it.
+        namespaces = modules + [gc.get_referents(vars(kind))[0] for kind in classes]
+        self._namespaces = [(each, _shallow(each), _code_in(each)) for each in namespaces]
+
+    def unchanged(self) -> bool:
+        for index, (namespace, snapshot, code) in enumerate(self._namespaces):
+            if not snapshot.unchanged():
+                now = _code_in(namespace)
+                if now.keys() != code.keys() or any(now[name] is not code[name] for name in now):
+                    return False
+                self._namespaces[index] = namespace, _shallow(namespace), code
+        return True
+
+
+def _shallow(namespace: dict[str, Any]) -> _native.Snapshot:
+    return _native.Snapshot(namespace, frozenset(namespace))
+
+
+def _code_in(namespace: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in list(namespace.items()) if _is_code(value)}

@@ -1,0 +1,165 @@
+"""How the controller made a job's variables, so that a worker can make the same ones.
+
+Sending the variables would cost more than the job. Whatever reads the outside world, which is `vars_files` and
+vars plugins, runs once, in the controller, and what it gave is kept.
+"""
+
+import collections
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+from ansible import constants
+
+from ansible_myelin import _native
+from ansible_myelin._ansible.common import deferred
+from ansible_myelin._ansible.common.deferred import DeferredVariables
+from ansible_myelin._ansible.common.snapshots import Snapshots
+from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES
+from ansible_myelin._patching import (
+    Function,
+    Need,
+    PatchSet,
+    Process,
+    around,
+)
+from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.reasons import Reason
+
+_MANAGER = "ansible.vars.manager:"
+
+
+class VariableSources:
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        self.play, self.host, self.task = arguments["play"], arguments["host"], arguments["task"]
+        self.hosts, self.all_hosts = arguments["_hosts"], arguments["_hosts_all"]
+        # The contents of each of the play's `vars_files`.
+        self.vars_files: list[Mapping[str, Any]] = []
+        self.plugin_vars: list[Any] = []
+        self.needs_process = False
+        self.outdated: Reason | None = None
+        self.variables: Any = {}
+        self._expected: dict[str, Any] = {}
+        self._snapshot = _native.Snapshot(None)
+
+    def seal(self, variables: Any, variable_manager: Any, snapshots: Snapshots) -> None:
+        self._inventory = variable_manager._inventory
+        self.note_inventory()
+        self.variables = variables
+        if not self.is_deferred:
+            self._expected = variables.copy()
+            # Callbacks run between now and the job's start. What they change here, a stock job would not see.
+            self._snapshot = snapshots.of_variables(
+                self.task.vars, self.play.vars, self.host.vars, variable_manager._extra_vars
+            )
+
+    @property
+    def is_deferred(self) -> bool:
+        return isinstance(self.variables, DeferredVariables)
+
+    def note_inventory(self) -> None:
+        """Accept the inventory as it is. Any edit replaces this cache."""
+        self._groups = self._inventory._inventory._groups_dict_cache
+
+    def expect(self, names: tuple[str, ...]) -> None:
+        self._expected.update({name: self.variables[name] for name in names})
+
+    def _present(self) -> Any:
+        return (self.variables.made or self.variables.added) if self.is_deferred else self.variables
+
+    def still_hold(self) -> bool:
+        return (
+            all(name in self._expected for name in STRATEGY_VARIABLES)
+            and self._snapshot.unchanged()
+            and self._groups is self._inventory._inventory._groups_dict_cache
+            and _are_same(self._present(), self._expected)
+            and (constants.DEFAULT_HASH_BEHAVIOUR != "merge" or _merge_in_any_order([self.play.vars, *self.vars_files]))
+        )
+
+
+def _are_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """By identity: 1 equals true, and comparing a vault value decrypts it."""
+    return list(one) == list(other) and all(map(operator.is_, one.values(), other.values()))
+
+
+def _merge_in_any_order(layers: list[Mapping[str, Any]]) -> bool:
+    """Merging is associative unless some key is a mapping in one layer and not in another."""
+    values = collections.defaultdict(list)
+    for layer in layers:
+        for key, value in layer.items():
+            values[key].append(value)
+    for rivals in values.values():
+        mappings = [value for value in rivals if isinstance(value, Mapping)]
+        if len(rivals) > 1 and mappings and (len(mappings) < len(rivals) or not _merge_in_any_order(mappings)):
+            return False
+    return True
+
+
+class VariableRecorder(PatchSet):
+    name = "job_variables"
+    need = Need.KEPT_WORKERS
+    processes = Process.CONTROLLER
+    relies_on = (
+        _MANAGER + "VariableManager.get_vars",
+        _MANAGER + "VariableManager._get_magic_variables",
+        "ansible.plugins.strategy:StrategyBase.add_tqm_variables",
+    )
+
+    def __init__(self, snapshots: Snapshots) -> None:
+        self._snapshots = snapshots
+        # A callback may ask for variables before the job starts, so the last few are kept.
+        self.recent: collections.deque[VariableSources] = collections.deque(maxlen=4)
+        self._being_made: list[VariableSources | None] = [None]
+
+    def take(self, variables: Any) -> VariableSources | Reason:
+        """The sources of exactly these variables. There are none for a job that the debugger runs again."""
+        for sources in self.recent:
+            if sources.variables is variables:
+                self.recent.remove(sources)
+                return sources.outdated or (sources if sources.still_hold() else Reason.VARIABLES_TOUCHED)
+        return Reason.VARIABLES_TOUCHED
+
+    def outdate(self, reason: Reason, host_name: str | None = None) -> None:
+        for sources in self.recent:
+            if host_name is None or sources.host.name == host_name:
+                sources.outdated = reason
+
+    @around(
+        _MANAGER + "VariableManager.get_vars(play, host, task, _hosts, _hosts_all)",
+        "A worker makes a job's variables from the same sources",
+    )
+    def record_sources(self, get_vars: Function, manager: Any, *args: Any, **kwargs: Any) -> Any:
+        if scopes.current() is not None:
+            return get_vars(manager, *args, **kwargs)
+        sources = VariableSources(kwargs) if deferred.is_for_a_job(args, kwargs) else None
+        self._being_made.append(sources)
+        try:
+            variables = get_vars(manager, *args, **kwargs)
+        finally:
+            self._being_made.pop()
+        # Under `hash_behaviour = merge`, a role's defaults lend the result their tagged type.
+        if sources and isinstance(variables, (dict, DeferredVariables)):
+            sources.seal(variables, manager, self._snapshots)
+            self.recent.append(sources)
+        return variables
+
+    @around("ansible.plugins.strategy:StrategyBase.add_tqm_variables(vars, play)", "These are sent with the job")
+    def record_strategy_variables(self, add: Function, strategy: Any, vars: Any, play: Any) -> None:
+        add(strategy, vars, play)
+        if self.recent and self.recent[-1].variables is vars:
+            self.recent[-1].expect(STRATEGY_VARIABLES)
+
+    @around(_MANAGER + "preprocess_vars", "`vars_files` are read once, in the controller")
+    def record_vars_file(self, preprocess: Function, data: Any) -> Any:
+        layers = preprocess(data)
+        if sources := self._being_made[-1]:
+            sources.vars_files += layers or ()
+        return layers
+
+    @around(_MANAGER + "get_vars_from_path", "Vars plugins run once, in the controller")
+    @around(_MANAGER + "get_vars_from_inventory_sources", "Vars plugins run once, in the controller")
+    def record_plugin_vars(self, ask_plugins: Function, *args: Any) -> Any:
+        answer = ask_plugins(*args)
+        if sources := self._being_made[-1]:
+            sources.plugin_vars.append(answer)
+        return answer

@@ -1,0 +1,1 @@
+"""Which plugins may share a worker or a thread."""

@@ -1,0 +1,1 @@
+"""In a worker: applying updates, running a job and cleaning up."""

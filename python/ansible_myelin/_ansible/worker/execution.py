@@ -1,0 +1,115 @@
+"""Running a job through upstream's own WorkerProcess code, in a process that Myelin started."""
+
+import os
+import pickle
+from typing import IO, Any
+
+from ansible.errors import AnsibleError
+from ansible.executor.process.worker import WorkerProcess
+
+from ansible_myelin import _native
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.protocol.results import WorkerQueue
+from ansible_myelin._patching import (
+    Function,
+    Need,
+    PatchSet,
+    Process,
+    around,
+)
+from ansible_myelin._pool import children
+from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._pool.reasons import Reason
+from ansible_myelin._pool.scope import Scope
+from ansible_myelin._pool.worker.port import Port
+
+
+class _Answers:
+    """Where a job waits for the answer to its prompt."""
+
+    def __init__(self, port: Port) -> None:
+        self._port = port
+
+    def get(self) -> Any:
+        if self._port.lane is Lane.THREAD:
+            raise AnsibleError("This task cannot prompt under process_model = threading. Use process_model = pool.")
+        answer = pickle.loads(self._port.get_reply())
+        if isinstance(answer, AnsibleError):
+            raise answer
+        return answer
+
+
+class StandIn(WorkerProcess):
+    """Has a WorkerProcess's attributes, without the semaphores that its constructor would make."""
+
+    def __init__(self, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(attributes)
+
+    def __repr__(self) -> str:
+        # A process's own needs more attributes. `signal.signal` asks for it when it replaces one of our methods.
+        return f"<WorkerProcess pid={self.pid}>"
+
+    @property
+    def pid(self) -> int:
+        return os.getpid()
+
+    def _run(self) -> Any:
+        scope = scopes.required()
+        if scope.lane is Lane.PERSISTENT and self._task.timeout:
+            _have_group_alone(scope)
+        return super()._run()
+
+
+def _have_group_alone(scope: Scope) -> None:
+    """A timeout ends the orphans in the worker's process group, so none of them may come from an earlier job."""
+
+    def keep_it_so() -> None:
+        # Where every task has a timeout, a new worker costs less than forking each of them from now on.
+        if _native.leads_others():
+            scope.retire_because(Reason.LEFTOVERS)
+
+    if _native.leads_others():
+        scope.hand_back(Lane.FORK, Reason.LEFTOVERS)
+    scope.at_end.append(keep_it_so)
+
+
+def _input_for_plugins() -> IO[str]:
+    return os.fdopen(os.dup(0)) if os.isatty(0) else open(os.devnull)
+
+
+def prepare_process(arguments: dict[str, Any], port: Port) -> dict[str, Any]:
+    """Set up a new worker, and give the attributes of a StandIn for the job that it was forked for."""
+    attributes = {f"_{name}": value for name, value in arguments.items()}
+    attributes.update(
+        _final_q=WorkerQueue(port.put_message, port.put_result),
+        worker_id=arguments["worker_id"],
+        worker_queue=_Answers(port),
+    )
+    arguments["loader"]._tempfiles = set()
+    if not features.DETACHES_WORKERS:
+        attributes["_new_stdin"] = _input_for_plugins()
+        children.leave_process_group()
+    Timeouts().install()
+    return attributes
+
+
+class Timeouts(PatchSet):
+    name = "timeouts"
+    need = Need.EVERYTHING
+    processes = Process.WORKER
+
+    def __init__(self) -> None:
+        self._is_armed = False
+
+    @around("signal:alarm", "A timeout is reported as an ordinary failure, but its exception may have landed anywhere")
+    def note_timeout(self, alarm: Function, seconds: int) -> Any:
+        remaining = alarm(seconds)
+        if self._is_armed and not remaining and (scope := scopes.current()):
+            scope.timed_out = True
+        self._is_armed = bool(seconds)
+        return remaining
+
+
+def run_as_stock(arguments: dict[str, Any], port: Port) -> None:
+    StandIn(prepare_process(arguments, port)).run()

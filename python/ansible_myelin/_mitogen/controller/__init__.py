@@ -1,0 +1,1 @@
+"""In the controller: starting, replacing and stopping muxes."""

@@ -1,0 +1,1 @@
+"""In the mux, which holds the connections to targets."""

@@ -1,0 +1,1 @@
+"""In a worker: its calls to the mux."""

@@ -1,0 +1,55 @@
+"""What workers and muxes have in common as children: their start, their process group and their exit."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Callable
+
+from ansible_myelin import _native
+from ansible_myelin._pool.companions import companions
+
+_START_ATTEMPTS = 5
+
+
+def spawn(body: Callable[[], object], title: str, prepare: Callable[[], object] | None = None) -> _native.Child:
+    """A child that dies before it is ready has not begun `body`, so another can take its place."""
+
+    def begin() -> None:
+        # The child never leaves the block below, and its other threads need the lock.
+        companions.output_lock.release()
+        if prepare:
+            prepare()
+
+    def start() -> _native.Child:
+        with companions.output_lock:
+            spawner = _native.Spawner._within_limit()
+            return spawner._spawn(body, title=title, prepare=begin, leftovers=companions.own_folders())
+
+    for _ in range(_START_ATTEMPTS - 1):
+        with contextlib.suppress(ChildProcessError):
+            return start()
+    return start()
+
+
+def leave_process_group() -> None:
+    """A group of its own lets a dead worker's commands be found. One that may need the terminal must stay."""
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NOCTTY))
+    except OSError:
+        os.setpgid(0, 0)
+    else:
+        # The terminal signals the whole group. That ends the controller, and we must be here for the clean-up.
+        for number in (signal.SIGINT, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: None)
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    try:
+        name = signal.Signals(-status).name
+    except ValueError:
+        name = "a real-time signal"
+    hint = ", which is how the kernel's out-of-memory killer ends a process" if -status == signal.SIGKILL else ""
+    return f"was killed by {name} (signal {-status}){hint}"

@@ -1,0 +1,1 @@
+"""The pool in the controller: scheduling, limits and handles on workers."""

@@ -1,0 +1,1 @@
+tree: &tree {name: root, parent: *tree}

@@ -1,0 +1,1 @@
+from tests.reliability.conftest import make_project  # noqa: F401
