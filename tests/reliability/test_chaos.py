@@ -14,16 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.reliability.tools import (
-    GATE,
-    WAYS,
-    assert_gone,
-    failures,
-    heed_signals,
-    play,
-    start_as_first_process,
-    using,
-)
+from tests.reliability.tools import GATE, WAYS, assert_gone, failures, heed_signals, play, start_as_first_process, using
 from tests.support.leftovers import is_running, title
 from tests.support.run import FINAL_EVENTS, wait_until, whole_lines
 

@@ -9,16 +9,7 @@ import time
 
 import psutil
 
-from tests.reliability.tools import (
-    GATE,
-    WAYS,
-    across,
-    assert_gone,
-    at_gate,
-    open_gate,
-    play,
-    using,
-)
+from tests.reliability.tools import GATE, WAYS, across, assert_gone, at_gate, open_gate, play, using
 from tests.support.leftovers import is_running, title
 from tests.support.run import wait_until, whole_lines
 

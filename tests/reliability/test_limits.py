@@ -9,15 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.reliability.tools import (
-    WAYS,
-    across,
-    limit,
-    linux_only,
-    play,
-    unwrapped,
-    using,
-)
+from tests.reliability.tools import WAYS, across, limit, linux_only, play, unwrapped, using
 from tests.support.project import BIN
 
 UNTHREADED = [way for way in WAYS if "threading" not in way]

@@ -7,17 +7,7 @@ import psutil
 import pytest
 
 from ansible_myelin._pool.worker.port import LARGEST_MESSAGE
-from tests.reliability.tools import (
-    GATE,
-    WAYS,
-    across,
-    at_gate,
-    children,
-    failures,
-    open_gate,
-    play,
-    using,
-)
+from tests.reliability.tools import GATE, WAYS, across, at_gate, children, failures, open_gate, play, using
 from tests.support.run import read, wait_until
 
 MB = 1_000_000

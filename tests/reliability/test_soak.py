@@ -8,13 +8,7 @@ import time
 import psutil
 import pytest
 
-from tests.reliability.tools import (
-    across,
-    children,
-    play,
-    using,
-    usual_lane,
-)
+from tests.reliability.tools import across, children, play, using, usual_lane
 
 JOBS = int(os.environ.get("SOAK_JOBS", "100000"))
 HOSTS = 100

@@ -13,13 +13,7 @@ from ansible.errors import AnsibleError
 
 from ansible_myelin import _native
 from ansible_myelin._mitogen import wire
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 
 # In a job's scope: what to call when its timeout interrupts a wait for the mux or a target.

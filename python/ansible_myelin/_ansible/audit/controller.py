@@ -19,13 +19,7 @@ from ansible.utils.display import Display
 from ansible_myelin._ansible.audit import effects, findings, harmless, hits, job_state, lookups
 from ansible_myelin._ansible.common import deferred
 from ansible_myelin._ansible.controller.handle import JobHandle
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 
 _HANDLE = "ansible_myelin._ansible.controller.handle:JobHandle."

@@ -12,13 +12,7 @@ from ansible.plugins.loader import PluginLoadContext, get_with_context_result
 
 from ansible_myelin._ansible.audit import effects, findings, pictures
 from ansible_myelin._ansible.compat import features
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 
 _MOST_FOR_A_HIT = 3
 # Of a plugin's search: upstream's own second one tries fewer folders, and the full name is worked out when it is read.

@@ -5,15 +5,7 @@ from types import BuiltinMethodType, MethodDescriptorType, MethodType, MethodWra
 from typing import Any
 
 from ansible_myelin._ansible.compat import features
-from ansible_myelin._patching import (
-    Event,
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-    replaces,
-)
+from ansible_myelin._patching import Event, Function, Need, PatchSet, Process, around, replaces
 from ansible_myelin._pool import scope as scopes
 
 # A plugin path was added, or a plugin or a library came, went or changed.

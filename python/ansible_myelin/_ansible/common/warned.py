@@ -12,13 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ansible_myelin._ansible.compat import features
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.reasons import Reason
 

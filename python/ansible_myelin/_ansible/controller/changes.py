@@ -8,14 +8,7 @@ from ansible_myelin._ansible.controller.publisher import Publisher
 from ansible_myelin._ansible.controller.variables import VariableRecorder
 from ansible_myelin._ansible.plugins.lists import Safety
 from ansible_myelin._ansible.protocol import updates
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-    listens_to,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around, listens_to
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.reasons import Reason
 

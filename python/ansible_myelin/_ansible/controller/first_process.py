@@ -2,13 +2,7 @@
 
 from typing import Any
 
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool.controller import stop_signals
 
 

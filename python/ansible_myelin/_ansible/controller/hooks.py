@@ -22,15 +22,7 @@ from ansible_myelin._ansible.controller.session import Session
 from ansible_myelin._ansible.controller.variables import VariableRecorder
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._insight.observer import Observer
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-    on_instance,
-    replaces,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around, on_instance, replaces
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.companions import companions
 from ansible_myelin._pool.jobs import WorkerMain

@@ -11,14 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ansible_myelin import _native
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-    register,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around, register
 from ansible_myelin._pool.companions import companions
 from ansible_myelin._pool.controller import stop_signals
 

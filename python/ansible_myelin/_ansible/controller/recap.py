@@ -3,13 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 
 _OnRecap = Callable[[dict[str, dict[str, int]]], object]
 

@@ -19,13 +19,7 @@ from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.controller import results
 from ansible_myelin._ansible.controller.handle import JobHandle
 from ansible_myelin._ansible.controller.pool import WorkerPool
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    on_instance,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, on_instance
 from ansible_myelin._pool.controller import stop_signals
 from ansible_myelin._pool.jobs import NoWorkerError, Result
 

@@ -16,13 +16,7 @@ from ansible_myelin._ansible.common import deferred
 from ansible_myelin._ansible.common.deferred import DeferredVariables
 from ansible_myelin._ansible.common.snapshots import Snapshots
 from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.reasons import Reason
 

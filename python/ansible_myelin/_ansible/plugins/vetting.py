@@ -13,13 +13,7 @@ from ansible.plugins import loader as loaders
 from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.plugins import lists
 from ansible_myelin._ansible.plugins.lists import Safety
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.reasons import Reason

@@ -16,11 +16,7 @@ from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.speed.base import Optimisation
-from ansible_myelin._patching import (
-    Function,
-    around,
-    listens_to,
-)
+from ansible_myelin._patching import Function, around, listens_to
 
 _MANAGER = "ansible.vars.manager:"
 _CLEAN = "ansible.vars.clean:"

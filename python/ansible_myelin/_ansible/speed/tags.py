@@ -12,13 +12,7 @@ from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.speed.base import Optimisation
-from ansible_myelin._patching import (
-    Function,
-    around,
-    listens_to,
-    replaces,
-    targets,
-)
+from ansible_myelin._patching import Function, around, listens_to, replaces, targets
 
 _DATATAG = "ansible.module_utils._internal._datatag:"
 _TAGGED = _DATATAG + "_AnsibleTagged"

@@ -10,13 +10,7 @@ from ansible.executor.process.worker import WorkerProcess
 from ansible_myelin import _native
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.protocol.results import WorkerQueue
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import children
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane

@@ -7,12 +7,7 @@ from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.protocol import references, updates
 from ansible_myelin._ansible.worker import file_caches, host_state
 from ansible_myelin._ansible.worker.objects import ObjectReader
-from ansible_myelin._patching import (
-    Need,
-    PatchSet,
-    Process,
-    on_instance,
-)
+from ansible_myelin._patching import Need, PatchSet, Process, on_instance
 from ansible_myelin._pool.journal import Entry, Journal
 
 _MANAGER = "ansible.vars.manager:VariableManager."

@@ -25,9 +25,7 @@ from ansible_myelin._ansible.worker.replica import Replica
 from ansible_myelin._ansible.worker.secrets import SecretSender
 from ansible_myelin._ansible.worker.shared_values import SharedValues, Watch
 from ansible_myelin._ansible.worker.threads import Threads
-from ansible_myelin._patching import (
-    register,
-)
+from ansible_myelin._patching import register
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.journal import Entry, Journal

@@ -9,14 +9,7 @@ from typing import Any
 from ansible_myelin import _native
 from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.protocol import references
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-    listens_to,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around, listens_to
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.reasons import Reason

@@ -9,14 +9,7 @@ from ansible.utils.collection_loader import AnsibleCollectionConfig
 
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.worker.per_job import PerJob
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-    on_instance,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around, on_instance
 
 _LOADER = "ansible.plugins.loader:"
 _HALF_FULL = "It fills a cache in several steps, and another thread must not see that half full"

@@ -12,14 +12,7 @@ from typing import Any, NoReturn
 
 import mitogen.core
 
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-    replaces,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around, replaces
 
 _log = logging.getLogger("ansible_mitogen.process")
 

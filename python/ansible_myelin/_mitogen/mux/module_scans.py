@@ -6,13 +6,7 @@ Files are still read each time, and the answers are kept by their text, so none 
 import functools
 from types import CodeType
 
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    replaces,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, replaces
 
 _MOST_FILES = 256
 _ONCE = "Each file is compiled once to find its imports"

@@ -17,9 +17,7 @@ from ansible_myelin._mitogen import wire
 from ansible_myelin._mitogen.mux import abandoned
 from ansible_myelin._mitogen.mux.interpreters import Interpreters, descriptors_are_short
 from ansible_myelin._mitogen.wire import is_local, with_interpreter
-from ansible_myelin._patching import (
-    Function,
-)
+from ansible_myelin._patching import Function
 from ansible_myelin._pool import limits
 
 _log = logging.getLogger("ansible_mitogen.process")

@@ -9,13 +9,7 @@ import mitogen.core
 from ansible_myelin._mitogen import wire
 from ansible_myelin._mitogen.link import INTERRUPTED, LinkRouter, MuxDied
 from ansible_myelin._mitogen.wire import Stack, is_local, with_interpreter
-from ansible_myelin._patching import (
-    Function,
-    Need,
-    PatchSet,
-    Process,
-    around,
-)
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.scope import Scope
 

@@ -17,9 +17,7 @@ from ansible_myelin import _native
 from ansible_myelin._mitogen import wire
 from ansible_myelin._mitogen.link import LinkRouter, MuxDied
 from ansible_myelin._mitogen.worker.local_turns import Turns
-from ansible_myelin._patching import (
-    Function,
-)
+from ansible_myelin._patching import Function
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.scope import Scope
