@@ -34,8 +34,11 @@ def turn_on(
             _stand_down(settings, reason)
             return False
 
-        from ansible_myelin._ansible import assembly, speed
-
+        try:
+            from ansible_myelin._ansible import assembly, speed
+        except (ImportError, AttributeError) as error:
+            _stand_down(settings, support.not_as_expected(str(error)))
+            return False
         for message in settings.optimisations.warnings(
             [*(kind.name for kind in speed.OPTIMISATIONS), *other_optimisations]
         ):

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+import os
 import sys
 from collections.abc import Iterable
 from types import FunctionType
@@ -51,24 +52,31 @@ def patched_by(target: str) -> str | None:
     layer: Any = sys.modules.get(module)
     for name in path.split("."):
         layer = inspect.getattr_static(layer, name, None)
-    return stranger_in(layer, module)
+    methods = vars(layer).values() if isinstance(layer, type) else [layer]
+    return next(filter(None, (stranger_in(method) for method in methods if hasattr(type(method), "__get__"))), None)
 
 
-def stranger_in(function: Any, module: str) -> str | None:
-    """The same for a function of `module` that is at hand."""
+def stranger_in(function: Any) -> str | None:
+    """The same for a function that is at hand."""
     layer, seen = function, set()
     while layer is not None and id(layer) not in seen:
         seen.add(id(layer))
         # A wrapper can borrow a function's name and module, but not its globals.
-        home = str(layer.__globals__.get("__name__") if type(layer) is FunctionType else type(layer).__module__)
-        if home.partition(".")[0] not in _NO_STRANGERS or _is_plugin(home, module):
-            return home
-        layer = getattr(layer, "__wrapped__", None)
+        home = layer.__globals__ if type(layer) is FunctionType else {"__name__": type(layer).__module__}
+        name = str(home.get("__name__"))
+        if name.partition(".")[0] not in _NO_STRANGERS or name == "unittest.mock" or _is_users_plugin(home):
+            return name
+        layer = (
+            layer.func
+            if isinstance(layer, functools.partial | functools.partialmethod)
+            else getattr(layer, "__wrapped__", None)
+        )
     return None
 
 
-def _is_plugin(home: str, module: str) -> bool:
-    """Users' callbacks and strategies are imported under Ansible's names."""
-    return home != module and home.startswith(
-        ("ansible.plugins.callback.", "ansible.plugins.strategy.", "ansible_collections.")
-    )
+def _is_users_plugin(home: dict[str, Any]) -> bool:
+    """Those are imported under Ansible's names."""
+    if not str(home.get("__name__")).startswith(("ansible.plugins.", "ansible_collections.")) or "__file__" not in home:
+        return False
+    packages = filter(None, map(sys.modules.get, ("ansible", "ansible_mitogen")))
+    return not str(home["__file__"]).startswith(tuple(package.__path__[0] + os.sep for package in packages))

@@ -78,7 +78,7 @@ class FakeWorker:
         self.signed = ticket
         if self.lane is not Lane.FORK and self.world.mishap():
             wanted = (Lane.PERSISTENT, None) if self.lane is Lane.THREAD else (Lane.FORK, Reason.VARIABLES_FAILED)
-            self.say(Signal.RETURNED, ticket, wanted)
+            self.say(Signal.RETURNED, ticket, (*wanted, Reason.PROCESS_CHANGED if self.world.mishap() else None))
             return
         job.runs += 1
         self.say(Signal.MESSAGE, ticket, "began")

@@ -27,11 +27,14 @@ _PICTURE_SECONDS = 60
 # How a mapping, a file or an iterator says that it has nothing.
 _ANSWERS = (KeyError, FileNotFoundError, NotADirectoryError, StopIteration, GeneratorExit)
 
-# When each task's first job began in this play or batch, and when each host's last job ended.
-_task_began: dict[str, int] = {}
-_host_ended: dict[str, int] = {}
-# The inventory's table of groups, which each edit replaces, as the last job and this one began.
-_groups: collections.deque[object] = collections.deque(maxlen=2)
+
+class _Timeline:
+    def __init__(self) -> None:
+        # When each task's first job began in this play or batch, and when each host's last job ended.
+        self.task_began: dict[str, int] = {}
+        self.host_ended: dict[str, int] = {}
+        # The inventory's table of groups, which each edit replaces, as the last job and this one began.
+        self.groups: collections.deque[object] = collections.deque(maxlen=2)
 
 
 def _renew_groups(variables: Any, groups: dict[str, Any]) -> None:
@@ -44,22 +47,24 @@ def _renew_groups(variables: Any, groups: dict[str, Any]) -> None:
         variables = variables.get("vars")
 
 
-def _expectation(handle: JobHandle) -> job_state.Expectation:
+def _expectation(handle: JobHandle, timeline: _Timeline) -> job_state.Expectation:
     given = handle.arguments
     manager, task, host = given["variable_manager"], given["task"], given["host"]
     hits.is_bypassed.set(True)
     variables = deferred.real(given["task_vars"])
-    if _groups and _groups[0] is not manager._inventory._inventory._groups_dict_cache:
+    if timeline.groups and timeline.groups[0] is not manager._inventory._inventory._groups_dict_cache:
         # Another job has edited the inventory while this one waited, and could as well have been a moment sooner.
         _renew_groups(variables, manager._inventory.get_groups_dict())
     names = job_state.names_in(manager)
     picture = job_state.take(
         manager, names, variables=variables, task=task, host=host, play_context=given["play_context"]
     )
-    return job_state.Expectation(picture, names, max(_task_began.get(task._uuid, 0), _host_ended.get(host.name, 0)))
+    return job_state.Expectation(
+        picture, names, max(timeline.task_began.get(task._uuid, 0), timeline.host_ended.get(host.name, 0))
+    )
 
 
-def _from_a_fork(handle: JobHandle) -> bytes:
+def _from_a_fork(handle: JobHandle, timeline: _Timeline) -> bytes:
     """The pickled expectation, or nothing if the job's variables have an error. The controller stays as it is."""
     job_state.digest_ahead(handle.arguments["variable_manager"])
     reader, writer = os.pipe()
@@ -68,7 +73,7 @@ def _from_a_fork(handle: JobHandle) -> bytes:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 pid = os.fork()
             if not pid:
-                _take_picture(handle, sink)
+                _take_picture(handle, timeline, sink)
         try:
             return source.read()
         finally:
@@ -77,13 +82,13 @@ def _from_a_fork(handle: JobHandle) -> bytes:
                 findings.report("audit", "the fork that pictures a job died")
 
 
-def _take_picture(handle: JobHandle, sink: Any) -> None:
+def _take_picture(handle: JobHandle, timeline: _Timeline, sink: Any) -> None:
     try:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_PICTURE_SECONDS)
         _Silence().install()
         with effects.warnings_withheld(), contextlib.suppress(AnsibleError):
-            sink.write(pickle.dumps(_expectation(handle), 5))
+            sink.write(pickle.dumps(_expectation(handle, timeline), 5))
             sink.flush()
     except Exception as error:
         findings.report("audit", f"a job could not be pictured: {findings.origin(error)}")
@@ -120,8 +125,8 @@ def _exceptions_swallowed() -> Iterator[list[str]]:
         sys.settrace(previous)
 
 
-def _describe(describe: Function, handle: JobHandle) -> Any:
-    expectation = _from_a_fork(handle)
+def _describe(describe: Function, handle: JobHandle, timeline: _Timeline) -> Any:
+    expectation = _from_a_fork(handle, timeline)
     manager = handle.arguments["variable_manager"]
     harmless.everything.add({"variable_manager": manager})
     harmless.everything.accept()
@@ -159,26 +164,29 @@ class Pictures(PatchSet):
     need = Need.EVERYTHING
     processes = Process.CONTROLLER
 
+    def __init__(self) -> None:
+        self._timeline = _Timeline()
+
     @around(_HANDLE + "describe", "The audit pictures what a fork would have")
     def describe(self, describe: Function, handle: JobHandle) -> Any:
-        return _describe(describe, handle)
+        return _describe(describe, handle, self._timeline)
 
     @around("ansible.plugins.strategy:StrategyBase.__init__", "The audit starts with each play")
     def begin_play(self, initialise: Function, *args: Any, **kwargs: Any) -> None:
         if scopes.current() is None:
             findings.begin()
-            _task_began.clear()
+            self._timeline.task_began.clear()
         initialise(*args, **kwargs)
 
     @around(_HANDLE + "start", "The audit notes when a task began")
     def note_start(self, start: Function, handle: JobHandle) -> None:
-        _task_began.setdefault(handle.arguments["task"]._uuid, time.time_ns())
-        _groups.append(handle.arguments["variable_manager"]._inventory._inventory._groups_dict_cache)
+        self._timeline.task_began.setdefault(handle.arguments["task"]._uuid, time.time_ns())
+        self._timeline.groups.append(handle.arguments["variable_manager"]._inventory._inventory._groups_dict_cache)
         start(handle)
 
     @around(_HANDLE + "finish", "The audit notes when a job ended")
     def note_end(self, finish: Function, handle: JobHandle, *args: Any) -> Any:
-        _host_ended[handle.host_name] = time.time_ns()
+        self._timeline.host_ended[handle.host_name] = time.time_ns()
         return finish(handle, *args)
 
     @around("ansible.executor.task_queue_manager:TaskQueueManager.cleanup", "A finding fails the run")

@@ -10,41 +10,42 @@ _NAME = re.compile(r"[\w./@+-]{1,200}")
 # Read once, since a job may change the environment and the directory.
 _LOG = os.environ.get("_MYELIN_AUDIT_LOG") and os.path.abspath(os.environ["_MYELIN_AUDIT_LOG"])
 
-_file: IO[bytes] | None = None
-_owner = 0
-_seen: set[str] = set()
+
+class Findings:
+    def __init__(self) -> None:
+        self._file: IO[bytes] | None = None
+        self._owner = 0
+        self._seen: set[str] = set()
+
+    def begin(self) -> IO[bytes]:
+        """In a controller, before it forks."""
+        if self._file is None or self._owner != os.getpid():
+            self._file, self._owner = tempfile.TemporaryFile("a+b", buffering=0), os.getpid()  # noqa: SIM115
+        return self._file
+
+    def report(self, part: str, text: str) -> None:
+        line = f"{part}: {text}\n"
+        if line in self._seen:
+            return
+        self._seen.add(line)
+        (self._file or self.begin()).write(line.encode(errors="replace"))
+        if _LOG:
+            with open(_LOG, "a", errors="replace") as log:
+                log.write(line)
+
+    def take(self) -> list[str]:
+        """In the controller: what has been found since the last call."""
+        if self._file is None or self._owner != os.getpid():
+            return []
+        self._file.seek(0)
+        lines = self._file.read().decode().splitlines()
+        self._file.truncate(0)
+        self._seen.clear()
+        return list(dict.fromkeys(lines))
 
 
-def begin() -> None:
-    """In a controller, before it forks."""
-    global _file, _owner
-    if _owner != os.getpid():
-        _file, _owner = tempfile.TemporaryFile("a+b", buffering=0), os.getpid()  # noqa: SIM115
-
-
-def report(part: str, text: str) -> None:
-    line = f"{part}: {text}\n"
-    if line in _seen:
-        return
-    _seen.add(line)
-    if _file is None:
-        begin()
-    assert _file is not None
-    _file.write(line.encode(errors="replace"))
-    if _LOG:
-        with open(_LOG, "a", errors="replace") as log:
-            log.write(line)
-
-
-def take() -> list[str]:
-    """In the controller: what has been found since the last call."""
-    if _file is None or _owner != os.getpid():
-        return []
-    _file.seek(0)
-    lines = _file.read().decode().splitlines()
-    _file.truncate(0)
-    _seen.clear()
-    return list(dict.fromkeys(lines))
+_findings = Findings()
+begin, report, take = _findings.begin, _findings.report, _findings.take
 
 
 def step(key: object) -> str:

@@ -23,12 +23,20 @@ _Stamp = tuple[int, int, int] | None
 _ENDINGS = ("", "/__init__.py", *importlib.machinery.all_suffixes())
 _BEGAN = time.time_ns()
 
-# Each module's file as it was when it ran, and each import that a module began while it ran.
-_sources: dict[str, _Stamp] = {}
-_imports: dict[tuple[str, str], dict[str, _Stamp]] = {}
-# What was remembered by work that stock's controller does not do.
-_made_ahead: set[str] = set()
-_as_in_stock: set[str] = set()
+
+class _History:
+    """What the interpreter's audit events have shown. A worker inherits the controller's."""
+
+    def __init__(self) -> None:
+        # Each module's file as it was when it ran, and each import that a module began while it ran.
+        self.sources: dict[str, _Stamp] = {}
+        self.imports: dict[tuple[str, str], dict[str, _Stamp]] = {}
+        # What was remembered by work that stock's controller does not do.
+        self.made_ahead: set[str] = set()
+        self.as_in_stock: set[str] = set()
+
+
+_history = _History()
 
 
 def _stamp(path: str) -> _Stamp:
@@ -52,7 +60,7 @@ def _changed_by(path: str, settled: int) -> bool:
 
 def _note_source(code: Any) -> None:
     if getattr(code, "co_name", None) == "<module>" and os.path.isabs(code.co_filename):
-        _sources[code.co_filename] = _stamp(code.co_filename)
+        _history.sources[code.co_filename] = _stamp(code.co_filename)
 
 
 def _note_import(name: str, *_: Any) -> None:
@@ -63,7 +71,7 @@ def _note_import(name: str, *_: Any) -> None:
             name = package
         folders = getattr(sys.modules[package], "__path__", ()) if package else sys.path
         paths = [os.path.join(folder, name.rpartition(".")[2]) + end for folder in folders for end in _ENDINGS]
-        _imports[frame.f_globals.get("__name__", ""), name] = {path: _stamp(path) for path in paths}
+        _history.imports[frame.f_globals.get("__name__", ""), name] = {path: _stamp(path) for path in paths}
 
 
 def _files(stamps: dict[str, _Stamp]) -> _Check:
@@ -145,16 +153,16 @@ def _remembered() -> dict[str, _Check]:
             checks.update(_of_loader(name, loader))
     for name, module in sys.modules.copy().items():
         state = getattr(module, "__dict__", {})
-        if (path := state.get("__file__")) in _sources:
-            checks[f"sys.modules[{name!r}]"] = _files({path: _sources[path]})
+        if (path := state.get("__file__")) in _history.sources:
+            checks[f"sys.modules[{name!r}]"] = _files({path: _history.sources[path]})
         if name.endswith("connection.ssh") and (is_present := state.get("SSHPASS_AVAILABLE")) is not None:
             checks[f"{name}.SSHPASS_AVAILABLE"] = _program("sshpass", is_present)
     if planner := sys.modules.get("ansible_mitogen.planner"):
         for path, kind in planner._planner_by_path.copy().items():
             checks[f"ansible_mitogen.planner._planner_by_path[{path!r}]"] = _planner(planner, path, kind)
-    for (importer, name), stamps in _imports.copy().items():
+    for (importer, name), stamps in _history.imports.copy().items():
         if name in sys.modules:
-            _imports.pop((importer, name), None)
+            _history.imports.pop((importer, name), None)
         elif importer in sys.modules:
             checks[f"{importer}'s failed import of {name}"] = _files(stamps)
     for folder, finder in sys.path_importer_cache.copy().items():
@@ -167,21 +175,21 @@ def _remembered() -> dict[str, _Check]:
 def made_ahead() -> Iterator[None]:
     """In the controller, around work that stock does not do there."""
     before = set(_remembered())
-    _made_ahead.intersection_update(before)
+    _history.made_ahead.intersection_update(before)
     try:
         yield
     finally:
-        _made_ahead.update(_remembered().keys() - before)
+        _history.made_ahead.update(_remembered().keys() - before)
 
 
 def inherit() -> None:
     """In a new worker."""
-    _as_in_stock.update(_remembered().keys() - _made_ahead)
+    _history.as_in_stock.update(_remembered().keys() - _history.made_ahead)
 
 
 def outdated(settled: int) -> Iterator[str]:
     for name, check in _remembered().items():
-        if name not in _as_in_stock:
+        if name not in _history.as_in_stock:
             yield from (f"{name} is from before a change to {path}" for path in check(settled))
 
 

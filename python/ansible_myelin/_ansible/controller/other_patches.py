@@ -50,12 +50,11 @@ def needing_stock_workers() -> list[str]:
 def in_jobs() -> set[str]:
     """The modules of other tools that have patched a class that jobs run through."""
     classes = (getattr(sys.modules.get(module), name, None) for module, name in _IN_JOBS)
-    methods = ((kind.__module__, method) for kind in classes if kind for method in vars(kind).values())
+    methods = (method for kind in classes if kind for method in vars(kind).values())
     return {
         stranger
-        for module, method in methods
-        if (type(method) is FunctionType or hasattr(type(method), "__wrapped__"))
-        and (stranger := targets.stranger_in(method, module))
+        for method in methods
+        if _is_code(method) and not isinstance(method, type) and (stranger := targets.stranger_in(method))
     }
 
 

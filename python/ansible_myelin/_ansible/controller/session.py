@@ -53,6 +53,8 @@ class Queues(PatchSet):
     name = "queues"
     need = Need.EVERYTHING
     processes = Process.CONTROLLER
+    # The session runs the result loop itself, and ends on the sentinel.
+    relies_on = ("ansible.plugins.strategy:results_thread_main", "ansible.plugins.strategy:StrategyBase.cleanup")
 
     def __init__(self, session: "Session") -> None:
         self._session = session

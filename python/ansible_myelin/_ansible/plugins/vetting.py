@@ -23,6 +23,7 @@ _BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
 _LOADER = "ansible.plugins.loader:"
 
 # Keys in a job's scope.
+_IMPORTED = "has itself imported this file of filters or tests"
 _THIRD_PARTY = "has used a plugin that is neither built in nor on the shipped list"
 _TEMPLATING = "has used such a plugin, which can reach the template engine"
 
@@ -115,7 +116,9 @@ class Vetting(PatchSet):
             if safety is not Safety.THREAD_SAFE:
                 events.controller_loaded_plugin(kind, safety)
             return
-        if safety is not Safety.THREAD_SAFE:
+        # A fork would import its file a second time.
+        is_imported = scope.lane is Lane.PERSISTENT and (_IMPORTED, plugin._original_path) in scope.own
+        if safety is not Safety.THREAD_SAFE and not is_imported:
             _move_for(scope, safety)
         if safety in (Safety.TRUSTED, Safety.UNVETTED):
             scope.note_effect()
@@ -146,10 +149,13 @@ class Vetting(PatchSet):
         _LOADER + "PluginLoader._load_module_source(path)", "Importing a plugin runs its code, which is vetted first"
     )
     def vet_import(self, load: Function, loader: Any, *args: Any, **kwargs: Any) -> Any:
-        is_code = loader is not loaders.fragment_loader and not isinstance(loader, loaders.Jinja2Loader)
-        if is_code and (scope := scopes.current()):
+        if loader is not loaders.fragment_loader and (scope := scopes.current()):
             module_name, path = args or (kwargs["python_module_name"], kwargs["path"])
-            _move_for(scope, self.safety(_name_in(str(module_name)), path))
+            # Asking for any filter imports the files of all.
+            if isinstance(loader, loaders.Jinja2Loader):
+                scope.own[_IMPORTED, path] = True
+            else:
+                _move_for(scope, self.safety(_name_in(str(module_name)), path))
         return load(loader, *args, **kwargs)
 
     @around(_LOADER + "Jinja2Loader.get_with_context(name)", "Each filter and test that is used is vetted")

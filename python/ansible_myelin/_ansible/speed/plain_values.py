@@ -18,6 +18,7 @@ class PlainValues(Optimisation):
     relies_on = (
         *(_ENGINE + name for name in ("template", "is_template", "_finalize_top_level_template_result")),
         _TEMPLATING + "_jinja_bits:is_possibly_template",
+        _TEMPLATING + "_jinja_bits:TemplateOverrides",
         _TEMPLATING + "_jinja_bits:_finalize_template_result",
     )
 

@@ -23,7 +23,10 @@ class Worker(PatchSet):
         "ansible.executor.task_queue_manager:FinalQueue",
         "ansible.plugins.strategy:StrategyBase._queue_task",
         "ansible.playbook.base:FieldAttributeBase.squash",
+        "ansible.plugins.strategy:StrategyBase._process_pending_results",
         "ansible.playbook.task:Task.post_validate",
+        "ansible.playbook.task:Task._get_parent_attribute",
+        "ansible.playbook.block:Block._get_parent_attribute",
     )
 
     def __init__(self, vetting: Vetting) -> None:

@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> int:
 def _list_patches(as_json: bool) -> int:
     try:
         lines = list(patches.lines(_settings.load(read_configuration().file)))
-    except (ConfigurationError, _settings.SettingsError, ImportError) as error:
+    except (ConfigurationError, _settings.SettingsError, ImportError, AttributeError) as error:
         print(f"Myelin cannot list its patches: {error}\nRun `myelin doctor` to see what to do.", file=sys.stderr)
         return 1
     if as_json:

@@ -129,12 +129,16 @@ def _mitogen(configuration: Configuration) -> Finding:
 
 
 def _patches(settings: _settings.Settings) -> Iterator[Finding]:
-    kinds = [kind for half, problem in patches.kinds_here() if not problem for kind in half]
+    upgrade = "pip install --upgrade ansible-myelin"
+    try:
+        kinds = [kind for half, problem in patches.kinds_here() if not problem for kind in half]
+    except (ImportError, AttributeError) as error:
+        yield Finding("patches", "error", f"ansible-core is not as expected: {error}", upgrade)
+        return
     selection = patches.selection_for(settings, kinds)
     names = [*(kind.name for kind in kinds if kind.need is Need.SPEED), *_install.MITOGEN_OPTIMISATIONS]
     for warning in settings.optimisations.warnings(dict.fromkeys(names)):
         yield Finding("patches", "warning", warning, "correct the setting `optimisations`")
-    upgrade = "pip install --upgrade ansible-myelin"
     for need, problem in selection.problems.items():
         yield Finding(
             "patches", "error" if need is Need.EVERYTHING else "warning", f"{problem}, so {need.value}", upgrade

@@ -11,7 +11,11 @@ class Planning(PatchSet):
     name = "planning"
     need = Need.KEPT_WORKERS
     processes = Process.WORKER
-    relies_on = tuple(_PLANNER + name for name in ("invoke", "_get_planner", "_propagate_deps", "_load_collections"))
+    relies_on = (
+        *(_PLANNER + name for name in ("invoke", "_get_planner", "_propagate_deps", "_load_collections")),
+        # A kept worker does not go through it.
+        "ansible_mitogen.strategy:wrap_worker__run",
+    )
 
     def __init__(self) -> None:
         self._needs: dict[str, tuple[dict[str, bytes], set[str]]] = {}

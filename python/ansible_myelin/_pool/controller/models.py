@@ -171,7 +171,10 @@ class ProcessModel:
             return
         self._failed_starts = 0
         if kind == Signal.RETURNED:
-            self._needed_lanes[job.kind] = pickle.loads(payload)
+            lane, reason, retire = pickle.loads(payload)
+            self._needed_lanes[job.kind] = lane, reason
+            if retire:
+                self._workers.retire(worker, retire)
             self._start_again(job)
         else:
             fields, result = pickle.loads(payload)

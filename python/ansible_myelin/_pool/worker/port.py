@@ -68,7 +68,9 @@ class Port:
 
     def finish(self, scope: Scope) -> None:
         if scope.wanted_lane:
-            self._send(Signal.RETURNED, scope.ticket, pickle.dumps((scope.wanted_lane, scope.wanted_because), 5))
+            # The job may have changed its worker on the way.
+            wish = scope.wanted_lane, scope.wanted_because, scope.retire
+            self._send(Signal.RETURNED, scope.ticket, pickle.dumps(wish, 5))
             return
         if scope.timed_out:
             # Upstream abandons the command that took too long, and leaves it running.
