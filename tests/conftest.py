@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.reliability.tools")
 
 from tests.support import bytecode, selection  # noqa: E402
 from tests.support.leftovers import MARKER, Leftovers  # noqa: E402

@@ -2,8 +2,6 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.reliability.tools")
-
 PLAYBOOKS = Path(__file__).parent / "playbooks"
 
 
