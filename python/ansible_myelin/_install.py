@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import sys
 
+from ansible_myelin._ansible.enabled import is_enabled
 from ansible_myelin._patching import Need, PatchSet, Selection, register
 
 # Named here, so that a run without Mitogen can check the setting and import none of it.
@@ -12,7 +13,9 @@ MITOGEN_OPTIMISATIONS = ("action_classes", "module_scans")
 
 @functools.cache
 def turn_on() -> bool:
-    """False means that Myelin has stood down."""
+    """False means that Myelin is not enabled, or has stood down."""
+    if not is_enabled():
+        return False
     from ansible_myelin._ansible import switch
 
     return switch.turn_on(_check_strategy, _prepare_play, MITOGEN_OPTIMISATIONS)

@@ -119,6 +119,11 @@ def _setting(parse: Callable[[str], _Value], default: str, description: str) -> 
 class Settings:
     """Tests hold the callback's DOCUMENTATION and docs/settings.md to these declarations."""
 
+    enabled: bool = _setting(
+        _boolean,
+        "true",
+        "`false` keeps Myelin off, however it was switched on and even with `required`. `true` does not switch it on.",
+    )
     process_model: str = _setting(
         _process_model,
         "pool",
@@ -189,7 +194,7 @@ def _from_file(path: str, warnings: list[str]) -> list[tuple[str, str]]:
     return pairs
 
 
-def load(config_file: str | None) -> Settings:
+def load(config_file: str | None, *, only: str | None = None) -> Settings:
     """Read `[myelin]` in the file, then `MYELIN_*`, which wins. An empty value means the default."""
     warnings: list[str] = []
     # The text, where it was found, and the folder that a relative path starts from.
@@ -211,7 +216,7 @@ def load(config_file: str | None) -> Settings:
 
     values: dict[str, Any] = {}
     for name, (text, where, folder) in found.items():
-        if not text:
+        if not text or only not in (None, name):
             continue
         try:
             values[name] = DECLARED[name].parse(text)
@@ -220,3 +225,12 @@ def load(config_file: str | None) -> Settings:
         if DECLARED[name].parse is _path:
             values[name] = os.path.abspath(os.path.join(folder, values[name] or ""))
     return Settings(**values, warnings=tuple(warnings))
+
+
+def is_enabled(config_file: str | None) -> bool:
+    """No mistake in another setting stands in the way of turning Myelin off, nor one in the file, for the variable."""
+    try:
+        return load(None, only="enabled").enabled and load(config_file, only="enabled").enabled
+    except SettingsError:
+        # Reading all the settings reports it.
+        return True

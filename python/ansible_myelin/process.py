@@ -20,13 +20,22 @@ from ansible_mitogen.process import (
     worker_model_msg,
 )
 
-from ansible_myelin._mitogen import support as _support
+from ansible_myelin._ansible.enabled import is_enabled as _is_enabled
 
-if _support.problem() is None:
+
+def _is_on() -> bool:
+    if not _is_enabled():
+        return False
+    from ansible_myelin._mitogen import support
+
+    return support.problem() is None
+
+
+if _is_on():
     from ansible_myelin._mitogen.controller.mux_process import MuxProcess
     from ansible_myelin._mitogen.model import ClassicBinding, ClassicWorkerModel, common_setup, get_classic_worker_model
 else:
-    # Myelin stands down, and says why when a play begins with the switch on.
+    # If Myelin stands down, it says why when a play begins with the switch on.
     from ansible_mitogen.process import (  # type: ignore[no-redef]
         ClassicBinding,
         ClassicWorkerModel,

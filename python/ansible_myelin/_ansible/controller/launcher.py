@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ansible_myelin import _native
+from ansible_myelin._ansible.enabled import is_enabled
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, register
 from ansible_myelin._pool.companions import companions
 from ansible_myelin._pool.controller import stop_signals
@@ -21,13 +22,17 @@ def run_playbook(args: list[str], turn_on: Callable[[], bool]) -> int:
     # Ansible finds its ssh password helper beside the running script.
     sys.argv = [os.path.join(os.path.dirname(sys.argv[0]), "ansible-playbook"), *args]
     stop_signals.obey_as_first_process()
-    _shorten_socket_paths()
     try:
-        _import_without_semaphores()
+        if enabled := is_enabled():
+            _shorten_socket_paths()
+            _import_without_semaphores()
         from ansible.cli.playbook import PlaybookCLI
 
+        if not enabled:
+            # The agent still has to hear of the recap.
+            turn_on()
         # The agent can run one playbook after another in a process.
-        if not register.find(Launcher):
+        elif not register.find(Launcher):
             Launcher(turn_on).install()
         PlaybookCLI.cli_executor(sys.argv)
     except SystemExit as stop:

@@ -77,6 +77,7 @@ def _environment(folder: Path, report: Path) -> dict[str, str]:
     password.write_text("unused")
     return os.environ | {
         "ANSIBLE_CALLBACKS_ENABLED": SWITCH,
+        "MYELIN_ENABLED": "true",
         "MYELIN_REQUIRED": "true",
         "MYELIN_REPORT": str(report),
         "MYELIN_SUMMARY": "false",

@@ -13,6 +13,13 @@ requirements:
   - the Python package C(ansible-myelin)
   - C(callbacks_enabled = myelin.core.accelerate) in the C([defaults]) section of C(ansible.cfg)
 options:
+  enabled:
+    description: >-
+      V(false) keeps Myelin off, however it was switched on and even with C(required). V(true) does not switch it on.
+    type: bool
+    default: true
+    env: [{name: MYELIN_ENABLED}]
+    ini: [{section: myelin, key: enabled}]
   process_model:
     description: >-
       V(pool) keeps workers between jobs. V(forking) starts a process for each job, as Ansible does. V(threading) runs
