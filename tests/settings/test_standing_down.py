@@ -5,9 +5,9 @@ CAUSES = {
     "new-ansible": ("import ansible.release; ansible.release.__version__ = '2.99.0'", False, "this is 2.99.0"),
     "ansible-seam": ("import ansible.plugins.strategy as s; del s.Debugger", False, "Debugger.cmdloop is missing"),
     "ansible-import": (
-        "import ansible.playbook.task, ansible.playbook.loop_control as c; del c.LoopControl",
+        "import ansible.plugins.strategy.linear, ansible.playbook.included_file as f; del f.IncludedFile",
         False,
-        "LoopControl",
+        "IncludedFile",
     ),
     "new-mitogen": ("import mitogen; mitogen.__version__ = (0, 4, 0)", True, "this is 0.4.0"),
     "mitogen-seam": (

@@ -63,7 +63,8 @@ def stranger_in(function: Any) -> str | None:
         seen.add(id(layer))
         # A wrapper can borrow a function's name and module, but not its globals.
         home = layer.__globals__ if type(layer) is FunctionType else {"__name__": type(layer).__module__}
-        name = str(home.get("__name__"))
+        # Generated code, such as a dataclass's, has no module.
+        name = str(home.get("__name__", "builtins"))
         if name.partition(".")[0] not in _NO_STRANGERS or name == "unittest.mock" or _is_users_plugin(home):
             return name
         layer = (
