@@ -8,6 +8,8 @@ from pathlib import Path
 from benches import chart, markdown, results
 from benches.errors import BenchError
 from benches.lab import Lab
+from benches.real.downloads import DEFAULT_FOLDER
+from benches.real.projects import PROJECTS
 from benches.session import FORKS, HOSTS, REPEATS, Session, progress
 from benches.sides import SIDES
 from benches.suites import BENCHMARKS, DEFAULT, cpu
@@ -40,6 +42,8 @@ def parse_arguments():
     add = parser.add_argument
     add("benchmarks", nargs="*", help=f"from the list below, or `all` (default: {' '.join(DEFAULT)})")
     add("--workloads", type=list_of(cpu.WORKLOADS), help=f"for `cpu`, with commas: {', '.join(cpu.WORKLOADS)}")
+    add("--projects", type=list_of(PROJECTS), help=f"for `real`, with commas: {', '.join(PROJECTS)}")
+    add("--downloads", type=Path, default=DEFAULT_FOLDER, metavar="DIR", help="for `real` (default: build/real)")
     add("--sides", type=list_of(SIDES), help=f"with commas (default: those a figure needs): {', '.join(SIDES)}")
     add("--hosts", type=positive, help=f"default: {HOSTS}, or the benchmark's own; for `wide`, the largest size")
     add("--forks", type=positive, help=f"default: {FORKS}, or the benchmark's own")

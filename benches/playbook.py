@@ -92,29 +92,37 @@ class Invocation:
         shutil.rmtree(self.scratch, ignore_errors=True)
         self.scratch.mkdir()
         request = {"command": self.command, "environment": self.environment, "output": str(self.output)}
-        meter = subprocess.run(
-            [sys.executable, "-m", "benches.meter"],
-            input=json.dumps(request | {"timeout": TIMEOUT_SECONDS} | sampling),
-            stdout=subprocess.PIPE,
-            text=True,
-            cwd=ROOT,
-            check=True,
-        )
-        figures, output = json.loads(meter.stdout), self.output.read_text(errors="replace")
-        if status := figures.pop("status"):
-            failure = max(output.find("fatal: "), 0) or max(len(output) - 3000, 0)
-            raise BenchError(f"{self.label} ended with status {status}:\n{output[failure : failure + 3000]}")
-        if survivors := figures.pop("survivors"):
-            raise BenchError(f"{self.label} left processes running: {', '.join(survivors)}")
-        jobs = len(JOB_START.findall(output))
-        return Run(**figures, jobs=jobs, recap=dict(RECAP.findall(output)), lanes=self._lanes(jobs))
+        return measure(self.label, self.side, self.report, **request, **sampling)
 
-    def _lanes(self, jobs) -> dict | None:
-        if not self.side.process_model or not jobs:
-            return None
-        if not self.report.exists():
-            raise BenchError(f"Myelin wrote no report for {self.label}: is it installed for {sys.executable}?")
-        report = json.loads(self.report.read_text())
-        if report["process_model"] != self.side.process_model or sum(report["jobs"].values()) != jobs:
-            raise BenchError(f"{self.label} started {jobs} jobs, but Myelin's report says otherwise: {report}")
-        return report["jobs"]
+
+def measure(label, side, report: Path, prefix=(), **request) -> Run:
+    """`request` goes to `benches.meter.measure`, and `prefix` before the meter's own command."""
+    meter = subprocess.run(
+        [*prefix, sys.executable, "-m", "benches.meter"],
+        input=json.dumps(request | {"timeout": TIMEOUT_SECONDS}),
+        stdout=subprocess.PIPE,
+        text=True,
+        cwd=ROOT,
+        check=False,
+    )
+    if meter.returncode:
+        raise BenchError(f"{label} could not be measured: see the message above.")
+    figures, output = json.loads(meter.stdout), Path(request["output"]).read_text(errors="replace")
+    if status := figures.pop("status"):
+        failure = max(output.find("fatal: "), 0) or max(len(output) - 3000, 0)
+        raise BenchError(f"{label} ended with status {status}:\n{output[failure : failure + 3000]}")
+    if survivors := figures.pop("survivors"):
+        raise BenchError(f"{label} left processes running: {', '.join(survivors)}")
+    jobs = len(JOB_START.findall(output))
+    return Run(**figures, jobs=jobs, recap=dict(RECAP.findall(output)), lanes=_lanes(label, side, report, jobs))
+
+
+def _lanes(label, side, path, jobs) -> dict | None:
+    if not side.process_model or not jobs:
+        return None
+    if not path.exists():
+        raise BenchError(f"Myelin wrote no report for {label}: is it installed for {sys.executable}?")
+    report = json.loads(path.read_text())
+    if report["process_model"] != side.process_model or sum(report["jobs"].values()) != jobs:
+        raise BenchError(f"{label} started {jobs} jobs, but Myelin's report says otherwise: {report}")
+    return report["jobs"]

@@ -42,22 +42,25 @@ class Session:
     def repeats(self, default=REPEATS):
         return self.options.repeats or default
 
-    def compare(self, group, playbooks, figures, *, sides, repeats=REPEATS, **sampling) -> list[Row]:
-        """A row for each side. `figures` turns one run of each of the `playbooks` into a dict of numbers."""
+    def rows(self, group, sides) -> dict:
+        """An empty row for each side."""
         chosen = [SIDES[name] for name in self.options.sides or sides]
-        rows = {
+        return {
             side: Row(group, side.name, [[group, other.name] for other in chosen if side.is_compared_with(other)])
             for side in chosen
         }
-        first = None
-        for side in take_turns(chosen, self.repeats(repeats)):
+
+    def compare(self, group, playbooks, figures, *, sides, repeats=REPEATS, **sampling) -> list[Row]:
+        """A row for each side. `figures` turns one run of each of the `playbooks` into a dict of numbers."""
+        rows, first = self.rows(group, sides), None
+        for side in take_turns(list(rows), self.repeats(repeats)):
             self.warm_up(side)
             runs = [Invocation(self.lab, playbook, side).measure(**sampling) for playbook in playbooks]
             progress(f"{group}, {side.name}: {runs[0].jobs} jobs, {sum(run.wall for run in runs):.1f} s")
             first = first or runs
             for expected, run in zip(first, runs, strict=True):
-                _require_same_work(f"{group}, {side.name}", expected, run)
-            rows[side].add(figures(*runs) | {"jobs": runs[0].jobs} | _reuse(runs[0].lanes))
+                require_same_work(f"{group}, {side.name}", expected, run)
+            rows[side].add(figures(*runs) | {"jobs": runs[0].jobs} | reuse(runs[0].lanes))
         return list(rows.values())
 
     def measure_together(self, group, playbooks, side) -> list:
@@ -72,7 +75,7 @@ class Session:
         with ThreadPoolExecutor(len(invocations), initializer=os.sched_setaffinity, initargs=(0, one_cpu)) as threads:
             runs = list(threads.map(Invocation.measure, invocations))
         for run in runs:
-            _require_same_work(group, runs[0], run)
+            require_same_work(group, runs[0], run)
         progress(f"{group}: {', '.join(f'{run.cpu:.1f}' for run in runs)} s of CPU")
         return runs
 
@@ -84,10 +87,10 @@ class Session:
             self._warm.add(kind)
 
 
-def _require_same_work(label, expected, run):
+def require_same_work(label, expected, run):
     if (run.jobs, run.recap) != (expected.jobs, expected.recap):
         raise BenchError(f"{label}: {run.jobs} jobs and {run.recap}, not {expected.jobs} and {expected.recap}")
 
 
-def _reuse(lanes) -> dict:
+def reuse(lanes) -> dict:
     return {"reused": 100 * (lanes["persistent"] + lanes["thread"]) / sum(lanes.values())} if lanes else {}

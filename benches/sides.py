@@ -14,10 +14,10 @@ class Side:
     pinned: bool = True
     process_model: str | None = None  # None: without Myelin.
 
-    def environment(self, report: Path) -> dict:
+    def environment(self, report: Path, site_packages: Path | None = None) -> dict:
         variables = {}
         if self.mitogen:
-            folder = mitogen_strategies() if self.pinned else Path(__file__).parent / "plugins"
+            folder = mitogen_strategies(site_packages) if self.pinned else Path(__file__).parent / "plugins"
             variables["ANSIBLE_STRATEGY_PLUGINS"] = str(folder)
             variables["ANSIBLE_STRATEGY"] = "mitogen_linear" if self.pinned else "mitogen_unpinned"
         if self.process_model:
@@ -34,7 +34,9 @@ class Side:
         return other.process_model in (None, "pool")
 
 
-def mitogen_strategies() -> Path:
+def mitogen_strategies(site_packages: Path | None = None) -> Path:
+    if site_packages:
+        return site_packages / "ansible_mitogen" / "plugins" / "strategy"
     spec = importlib.util.find_spec("ansible_mitogen")
     if spec is None:
         raise BenchError("Mitogen is not installed: run `pip install mitogen`, or choose other --sides.")

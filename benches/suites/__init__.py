@@ -1,6 +1,6 @@
 """Each benchmark takes a `Session` and returns a `Table`. Its docstring is its line in `--help`."""
 
-from benches.suites import cpu, data, large_file, queue, release, third_party, units, waiting, wall, wide
+from benches.suites import cpu, data, large_file, queue, real, release, third_party, units, waiting, wall, wide
 
 BENCHMARKS = {
     "cpu": cpu.per_job,
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "data": data.run,
     "copy": large_file.run,
     "queue": queue.run,
+    "real": real.run,
     "third-party": third_party.run,
     "units": units.run,
     "release": release.run,

@@ -1,0 +1,1 @@
+"""Public Ansible projects, run whole against throwaway Debian targets."""
