@@ -1,6 +1,19 @@
 """Each benchmark takes a `Session` and returns a `Table`. Its docstring is its line in `--help`."""
 
-from benches.suites import cpu, data, large_file, queue, real, release, third_party, units, waiting, wall, wide
+from benches.suites import (
+    cpu,
+    data,
+    large_file,
+    queue,
+    real,
+    release,
+    reported,
+    third_party,
+    units,
+    waiting,
+    wall,
+    wide,
+)
 
 BENCHMARKS = {
     "cpu": cpu.per_job,
@@ -13,6 +26,7 @@ BENCHMARKS = {
     "threads": waiting.threads,
     "thousand": waiting.thousand,
     "data": data.run,
+    "reported": reported.run,
     "copy": large_file.run,
     "queue": queue.run,
     "real": real.run,

@@ -33,8 +33,8 @@ def found():
         if patch.target.partition(":")[0] in sys.modules:
             declared.add((id(targets.owner_of(patch.target)), targets.attribute_of(patch.target)))
     ours = [(each, name) for each in namespaces() for name, value in list(vars(each).items()) if is_myelins(value)]
-    # Upstream's own `_run` notes here the object that it was called on.
-    ours = [(each, name) for each, name in ours if name != "current_worker"]
+    # Upstream itself notes in these the objects that it was given.
+    ours = [(each, name) for each, name in ours if name not in ("current_worker", "_worker_model")]
     undeclared = [f"{each.__name__}.{name}" for each, name in ours if (id(each), name) not in declared]
     return {"patched": len(ours), "undeclared": undeclared}
 
