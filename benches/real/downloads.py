@@ -71,6 +71,7 @@ def _bootstrap(folder):
     # In a mount namespace, so that an interrupted debootstrap leaves nothing mounted.
     options = ("--variant=minbase", f"--include={','.join(PACKAGES)}")
     _run("unshare", "--mount", "debootstrap", *options, "bookworm", folder)
+    (folder / "etc/apt/sources.list").write_text("")
     (folder / "etc/resolv.conf").write_text("nameserver 127.0.0.1\n")
     (folder / "etc/fstab").write_text("proc /proc proc defaults 0 0\n")
     sysctl = folder / "usr/sbin/sysctl"
