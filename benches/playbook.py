@@ -114,7 +114,9 @@ def measure(label, side, report: Path, prefix=(), **request) -> Run:
     if survivors := figures.pop("survivors"):
         raise BenchError(f"{label} left processes running: {', '.join(survivors)}")
     jobs = len(JOB_START.findall(output))
-    return Run(**figures, jobs=jobs, recap=dict(RECAP.findall(output)), lanes=_lanes(label, side, report, jobs))
+    # A playbook's own environment may turn the report off.
+    lanes = None if request["environment"].get("MYELIN_REPORT") == "" else _lanes(label, side, report, jobs)
+    return Run(**figures, jobs=jobs, recap=dict(RECAP.findall(output)), lanes=lanes)
 
 
 def _lanes(label, side, path, jobs) -> dict | None:

@@ -7,6 +7,7 @@ from benches.suites import (
     queue,
     real,
     release,
+    report,
     reported,
     third_party,
     units,
@@ -32,6 +33,7 @@ BENCHMARKS = {
     "real": real.run,
     "third-party": third_party.run,
     "units": units.run,
+    "report": report.run,
     "release": release.run,
 }
 DEFAULT = ["cpu", "wait", "data", "queue"]

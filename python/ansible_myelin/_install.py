@@ -23,9 +23,10 @@ def turn_on() -> bool:
 
 def ansible_patch_sets() -> list[type[PatchSet]]:
     from ansible_myelin._ansible import assembly
+    from ansible_myelin._ansible.common import costs
     from ansible_myelin._ansible.controller import launcher, recap
 
-    return [launcher.Launcher, recap.RecapObserver, *assembly.PATCH_SETS]
+    return [launcher.Launcher, recap.RecapObserver, *assembly.PATCH_SETS, *costs.PATCH_SETS]
 
 
 def mitogen_patch_sets() -> list[type[PatchSet]]:

@@ -155,7 +155,7 @@ class Settings:
     report: str | None = _setting(
         _path,
         "",
-        "A file for the summary's totals, as JSON.",
+        "A file for where the run's time went, as JSON. `myelin report` prints it.",
     )
     trace: str | None = _setting(
         _path,

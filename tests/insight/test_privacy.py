@@ -5,7 +5,11 @@ SITE = """
 - hosts: all
   gather_facts: false
   vars_files: [vault.yml]
-  vars: {variable: SECRET-variable}
+  vars:
+    variable: SECRET-variable
+    # Each costs enough to be listed.
+    slow: "SECRET-text {{ lookup('pipe', 'sleep 0.05; echo SECRET-output') }}"
+    nested: {SECRET-key: "SECRET-text {{ lookup('pipe', 'sleep 0.05') }}"}
   tasks:
     - {name: "named {{ variable }} {{ vaulted }}", command: sleep 1}
     - {command: echo SECRET-argument, register: result}
@@ -14,6 +18,8 @@ SITE = """
     - {name: "item {{ item | default(vaulted) }}", debug: {}, loop: [SECRET-item]}
     - {name: failing, fail: {msg: "{{ vaulted }}"}, ignore_errors: true}
     - {name: "include {{ vaulted }}", include_tasks: more.yml}
+    - debug: {msg: "SECRET-inline {{ slow }} {{ nested['SECRET-key'] }} {{ lookup('pipe', 'sleep 0.05') }}"}
+    - {debug: {msg: "{{ lookup('template', vaulted + '.j2') }}"}, no_log: true}
     - {name: notifying, debug: {}, changed_when: true, notify: topic}
   handlers:
     - {name: "handler {{ vaulted }}", listen: topic, debug: {}}
@@ -42,9 +48,12 @@ def test_no_value_is_shown(make_project):
         "more.yml",
         '- {name: "included {{ vaulted }}", debug: {}}\n- debug: {}\n' + textwrap.indent(f"name: {encrypted}", "  "),
     )
+    project.write("templates/SECRET-vault.j2", "{{ lookup('pipe', 'sleep 0.05') }}")
     project.write("site.yml", SITE)
     run = project.playbook("site.yml", model="pool").expect(0)
 
     assert "TASK [named SECRET-variable " in run.stdout
-    assert len(run.jobs) == 11
+    assert len(run.jobs) == 13
+    assert "slow" in {each["name"] for each in run.report["variables"]}
+    assert ("site.yml", 17) in {(each["file"], each["line"]) for each in run.report["templates"]}
     assert "h1: named {{ variable }} {{ vaulted }}" in assert_private(run)

@@ -22,12 +22,12 @@ FILTER = """
 """
 
 
-def example(language):
-    return re.search(rf"^```{language}\n(.*?)^```", PAGE.read_text(), re.M | re.S)[1]
+def example(language, page=PAGE):
+    return re.search(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)[1]
 
 
 def without_figures(text):
-    return re.sub(r"\d+(\.\d+)*|(?<=The )\w+(?= set the pace)|(?<=lane: )[^.]*", "_", text).strip()
+    return re.sub(r"(?<=lane: )[^.]*|\d+(\.\d+)*|(?<=Costliest task: )\w+", "_", text).strip()
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_the_summary_gives_a_line_that_works(project):
     run = project.playbook("site.yml", model="pool", env={"MYELIN_SUMMARY": "yes"}).expect(0)
     summary = run.stdout[run.stdout.index("Myelin", run.stdout.index("PLAY RECAP")) :]
     assert without_figures(summary) == without_figures(example("text"))
-    assert list(run.report) == list(json.loads(example("json")))
+    assert list(run.report) == list(json.loads(example("json", PAGE.with_name("report.md"))))
     assert run.report["format_version"] == 1
     assert {lane: count for lane, count in run.report["jobs"].items() if count} == run.lanes()
     assert run.report["workers_started"] == len({job.pid for job in run.jobs})

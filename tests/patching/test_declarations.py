@@ -134,7 +134,7 @@ def test_doctor_lists_each_patch_that_the_source_declares(project):
             assert not count or not node.name.startswith("_"), f"{path.name}: {node.name}"
             declared += count
     pytest.importorskip("mitogen")
-    env = {"MYELIN_OPTIMISATIONS": "all, -templates"}
+    env = {"MYELIN_OPTIMISATIONS": "all, -templates", "MYELIN_SUMMARY": True}
     lines = project.run("myelin", "doctor", "--patches", env=env).expect(0).stdout.splitlines()
     assert len([line for line in lines if ": - (" not in line]) == declared
     off = {line.partition(":")[0] for line in lines if not line.endswith(": on") and "it is for" not in line}

@@ -11,7 +11,7 @@ from ansible_myelin import _settings
 from ansible_myelin._ansible import speed
 from ansible_myelin._ansible.common.events import Events
 from ansible_myelin._ansible.common.warned import Warnings
-from ansible_myelin._ansible.compat import support
+from ansible_myelin._ansible.compat import features, support
 from ansible_myelin._ansible.compat.write_locks import WriteLocks
 from ansible_myelin._ansible.controller import hooks
 from ansible_myelin._ansible.controller.changes import Changes
@@ -64,7 +64,7 @@ class Assembly:
     ) -> None:
         """`prepare_play` is called before each play, and may give a reason to stand down for it."""
         self._settings, self._prepare_play, self._stand_down = settings, prepare_play, stand_down
-        self._observer = Observer(settings, _display.warning)
+        self._observer = Observer(settings, _display.warning, features.mask)
         self._selection = Selection(settings.optimisations.includes, self._observer.tally.optimisations_off)
         self._installation = Installation(settings)
         self._forks = Forks()
@@ -79,6 +79,10 @@ class Assembly:
         controller = hooks.Controller(shared, self._observer, worker_main, self._forks, self._accepts_play)
         # The order is that of the wrappers, from the inside out.
         patch_sets: list[PatchSet] = [shared.warnings, Events()]
+        if profile := self._observer.profile:
+            from ansible_myelin._ansible.common import costs
+
+            patch_sets += costs.patch_sets(profile.own_meter)
         patch_sets += [kind(shared) for kind in speed.OPTIMISATIONS if self._selection.takes(kind)]
         patch_sets += [shared.vetting, WriteLocks(), controller]
         if Need.KEPT_WORKERS not in self._selection.problems:

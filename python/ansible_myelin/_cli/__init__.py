@@ -8,6 +8,7 @@ _COMMANDS = {
     "playbook": "run ansible-playbook with Myelin on",
     "agent": "run a playbook on a schedule, each time in a fresh process",
     "doctor": "check that Myelin can run here, and say how to fix what is wrong",
+    "report": "show where a run's time went, or what changed between two runs",
 }
 
 

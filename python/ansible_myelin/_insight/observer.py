@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Protocol
 
 from ansible_myelin._insight import files, tally
+from ansible_myelin._insight.names import printable
+from ansible_myelin._insight.profile import Profile
 from ansible_myelin._insight.trace import Trace
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.reasons import Reason
@@ -30,11 +32,12 @@ class Observed(Protocol):
 
 
 class Observer:
-    def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
+    def __init__(self, settings: Settings, warn: Callable[[str], None], mask: Callable[[str], str] = str) -> None:
         """Raises SettingsError if the report or the trace cannot be written."""
         self._settings = settings
         self._warn = warn
         self.tally = tally.Tally(settings.process_model)
+        self.profile = Profile(mask) if settings.report or settings.summary else None
         self._trace: Trace | None = None
         self._next_notice = 0.0
         if settings.report and settings.report == settings.trace:
@@ -84,14 +87,16 @@ class Observer:
             self._next_notice = (begun[0].started if begun else now) + interval
             return None
         self._next_notice = now + interval
-        lines = [f"  {job.host_name}: {job.task_name} ({now - job.started:.0f} s)" for job in stalled]
+        lines = [printable(f"  {job.host_name}: {job.task_name} ({now - job.started:.0f} s)") for job in stalled]
         if len(lines) > _MOST_STALLED_LINES:
             lines[_MOST_STALLED_LINES:] = [f"  and {len(lines) - _MOST_STALLED_LINES} more"]
         return "\n".join(["Myelin is still waiting for:", *lines])
 
     def run_ended(self) -> str | None:
         """Write the report, and give the summary if one is wanted."""
-        report = self.tally.report()
+        if self.profile is None:
+            return None
+        report = self.tally.report() | {"trusted_plugins": self._settings.trusted_plugins} | self.profile.report()
         if self._settings.report:
             try:
                 files.replace_text(self._settings.report, json.dumps(report, indent=2) + "\n")

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from ansible_myelin import _native
+from ansible_myelin._insight.names import place, printable
 from ansible_myelin._pool import limits
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.reasons import Reason
@@ -56,8 +57,11 @@ def summary(report: dict[str, Any], trusted: tuple[str, ...]) -> str:
         f"Myelin {report['myelin_version']}, process_model = {report['process_model']}",
         f"  Jobs by lane: {lanes}. Workers started: {report['workers_started']}.",
         f"  CPU: {cpu['controller']:.1f} s in the controller and {cpu['children']:.1f} s in its workers, "
-        f"over {report['wall_seconds']:.1f} s. The {report['pace']} set the pace.",
+        f"over {report['wall_seconds']:.1f} s.",
     ]
+    for task in report["tasks"][:1]:
+        name = " at ".join(filter(None, (printable(task["name"]), place(task))))
+        lines.append(f"  Costliest task: {name} ({task['wall_seconds']:.1f} s).")
     for title, key in (("Jobs that left the kept workers", "fallbacks"), ("Workers replaced", "workers_replaced")):
         if counts := [f"{Reason[name.upper()].value} ({count})" for name, count in report[key].items()]:
             lines.append(f"  {title}: {'; '.join(counts)}.")

@@ -26,6 +26,7 @@ class Need(enum.Enum):
     EVERYTHING = "Myelin stands down"
     KEPT_WORKERS = "jobs are forked"
     SPEED = "the optimisation is off"
+    REPORT = "the report lacks those figures"
 
 
 class Event(list[Callable[..., object]]):

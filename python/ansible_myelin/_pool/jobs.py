@@ -87,6 +87,8 @@ class Verdict(NamedTuple):
     cache_entries: tuple[Any, ...] = ()
     # Files and folders that the worker has read for good. It is outdated when one of them changes.
     files: tuple[str, ...] = ()
+    # What its scope's meter gave, if it had one.
+    cost: Any = None
 
 
 class Job(ABC):

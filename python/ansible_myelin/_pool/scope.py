@@ -3,7 +3,7 @@
 import contextvars
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from ansible_myelin import _native
 from ansible_myelin._pool.jobs import Lane, Verdict
@@ -12,6 +12,11 @@ from ansible_myelin._pool.reasons import Reason
 
 class HandedBack(BaseException):
     """Unwinds a job that has done nothing yet, so that it can start in another lane."""
+
+
+class Meter(Protocol):
+    def note_wait(self) -> None: ...
+    def cost(self) -> object: ...
 
 
 class Scope:
@@ -30,6 +35,7 @@ class Scope:
         self.cache_entries: list[Any] = []
         self.files: list[str] = []
         self.on_wait: Callable[[], object] | None = None
+        self.meter: Meter | None = None
         self.has_effects = False
         self.waited = False
         self.tainted = False
@@ -63,6 +69,8 @@ class Scope:
     def note_wait(self) -> None:
         """The job is about to wait for something, which its task did not show."""
         self.waited = True
+        if self.meter:
+            self.meter.note_wait()
         tell, self.on_wait = self.on_wait, None
         if tell:
             tell()
@@ -70,7 +78,8 @@ class Scope:
     def verdict(self) -> Verdict:
         unvetted = tuple(sorted(self.unvetted))
         cache_entries, files = tuple(self.cache_entries), tuple(self.files)
-        return Verdict(self.retire, self.tainted, self.waited, unvetted, self.failure, cache_entries, files)
+        cost = self.meter and self.meter.cost()
+        return Verdict(self.retire, self.tainted, self.waited, unvetted, self.failure, cache_entries, files, cost)
 
 
 _of_thread: contextvars.ContextVar[Scope | None] = contextvars.ContextVar("myelin_scope", default=None)

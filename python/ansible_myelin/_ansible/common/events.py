@@ -18,6 +18,8 @@ next_task = Event()
 before_forking = Event()
 # In a new worker, before its first job.
 after_forking = Event()
+# In a job's scope, before anything else of it.
+job_began = Event()
 # In the controller and in other workers, when a worker has worked something out. Given a key and bytes.
 cache_entry = Event()
 # In the controller, given the type and the safety of a plugin that is not thread-safe, which it has itself loaded.

@@ -52,6 +52,17 @@ class JobHandle(Job):
         name = str(written if isinstance(written, str) and written else self._task.action)
         return features.mask(f"{self._task._role.get_name()} : {name}" if self._task._role else name)
 
+    @property
+    def written_task(self) -> tuple[str, str, str | None, int | None]:
+        file, _, line = self._task.get_path().rpartition(":")
+        what = self.task_name, features.mask(str(self._task.action))
+        return (*what, str(file), int(line)) if file and line.isdigit() else (*what, None, None)
+
+    @property
+    def is_no_log(self) -> bool:
+        """Or may be, if that is a template."""
+        return bool(self._task.no_log)
+
     # What the strategy calls.
 
     def start(self) -> None:

@@ -19,6 +19,7 @@ from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.controller import results
 from ansible_myelin._ansible.controller.handle import JobHandle
 from ansible_myelin._ansible.controller.pool import WorkerPool
+from ansible_myelin._insight.profile import Profile
 from ansible_myelin._patching import Function, Need, PatchSet, Process, on_instance
 from ansible_myelin._pool.controller import stop_signals
 from ansible_myelin._pool.jobs import NoWorkerError, Result
@@ -84,6 +85,7 @@ class Session:
         self.pool = pool
         self.tqm = tqm = pool.tqm
         self._observer = pool.observer
+        self._profile = pool.observer.profile
         pool.model.expect(len(tqm._workers))
         self._running: dict[JobHandle, None] = {}
         self._free_slots = dict.fromkeys(range(len(tqm._workers)))
@@ -110,6 +112,9 @@ class Session:
         if features.HAS_INVENTORY_RPC:
             self._undoing.callback(patches.apply(patches.waking_queue, self.strategy))
         events.play_changed(self.strategy)
+        if self._profile:
+            in_lockstep = any(kind.__module__.endswith(".strategy.linear") for kind in type(self.strategy).__mro__)
+            self._profile.batch_began(self.tqm._forks, in_lockstep=in_lockstep)
 
     def end(self) -> None:
         self.is_open = False
@@ -125,6 +130,8 @@ class Session:
                 handle.is_running = False
                 if handle.worker_pid:
                     self._observer.job_ended(handle, ())
+            if self._profile:
+                self._profile.batch_ended()
 
     # The strategy's side of FinalQueue.
 
@@ -156,7 +163,7 @@ class Session:
         else:
             while not self._free_slots and (self._running or self._exiting):
                 self._interruption.raise_if_dropped()
-                self.wait(_LONGEST_WAIT)
+                self._wait_for_slot(_LONGEST_WAIT)
             self.strategy._cur_worker = next(iter(self._free_slots), 0)
         self._is_queueing = True
         try:
@@ -166,6 +173,8 @@ class Session:
 
     def start(self, handle: JobHandle) -> None:
         self._running[handle] = None
+        if self._profile:
+            self._profile.job_began(handle)
         self._interruption.raise_if_dropped()
         self._exiting.pop(handle.slot, None)
         self._free_slots.pop(handle.slot, None)
@@ -191,7 +200,20 @@ class Session:
         self._interruption.raise_if_dropped()
         has_work = bool(self.strategy._results) and not self._is_queueing
         timeout, self._idle_time = self._idle_time, min(_LONGEST_WAIT, max(seconds, self._idle_time * 8))
-        self.wait(0 if has_work else timeout if self._running else min(timeout, seconds))
+        wait = self._wait_for_slot if self._profile and self._holds_hosts_back(self._profile) else self.wait
+        wait(0 if has_work else timeout if self._running else min(timeout, seconds))
+
+    def _holds_hosts_back(self, profile: Profile) -> bool:
+        """`host_pinned` queues no job for a host until it has a slot for it."""
+        is_pinned = getattr(self.strategy, "_host_pinned", False)
+        return is_pinned and not self._free_slots and len(profile.batch_hosts) < len(self.strategy._hosts_cache)
+
+    def _wait_for_slot(self, timeout: float) -> None:
+        began = time.monotonic()
+        self.wait(timeout)
+        # There are fewer slots than forks if the batch is smaller.
+        if self._profile and len(self.tqm._workers) >= self.tqm._forks:
+            self._profile.forks_limited += time.monotonic() - began
 
     def note_poll(self) -> None:
         """A strategy that only ever asks whether its workers are alive must still see them finish."""
@@ -226,6 +248,8 @@ class Session:
             self._inbox.append(message)
         if handle and result.verdict:
             del self._running[handle]
+            if self._profile:
+                self._profile.job_ended(handle, result.verdict.cost)
             # In stock a slot is taken until its worker has exited, so with one slot the next task comes after that.
             if result.verdict.retire and all(other.worker_pid != handle.worker_pid for other in self._running):
                 self._exiting[handle.slot] = handle.worker_pid, time.monotonic() + _LONGEST_EXIT

@@ -40,5 +40,6 @@ class Worker(PatchSet):
         return JobRunner(inherited.arguments, inherited.journal, port, self._vetting)
 
     def run_forked(self, inherited: Inherited, port: Port) -> None:
+        events.job_began()
         events.after_forking()
         execution.run_as_stock(inherited.arguments, port)

@@ -84,6 +84,7 @@ class JobRunner:
         self._replica.catch_up(entries)
 
     def run(self, description: bytes) -> None:
+        events.job_began()
         scope = scopes.required()
         watch = Watch(self._watcher, scope)
         job = Description(*pickle.loads(description))

@@ -58,7 +58,7 @@ options:
     env: [{name: MYELIN_SUMMARY}]
     ini: [{section: myelin, key: summary}]
   report:
-    description: A file for the summary's totals, as JSON.
+    description: A file for where the run's time went, as JSON. C(myelin report) prints it.
     type: str
     env: [{name: MYELIN_REPORT}]
     ini: [{section: myelin, key: report}]

@@ -1,0 +1,146 @@
+"""Timing jobs, variables and templates. Nothing here is imported unless a report or a summary is asked for.
+
+Only a name or a place in a file is noted. A template's text is a value, and so is a key inside a variable.
+"""
+
+import contextvars
+from typing import Any
+
+from ansible_myelin._ansible.common import events
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._insight.meter import Label, Meter
+from ansible_myelin._patching import Function, Need, PatchSet, Process, around, listens_to
+from ansible_myelin._pool import scope as scopes
+
+_ENGINE = "ansible._internal._templating._engine:TemplateEngine."
+_TAGS = "ansible._internal._datatag._tags:"
+_VARIABLES = "The report names the variables that cost most to render"
+_TEMPLATES = "The report names the templates that cost most to render"
+
+# A thread that a plugin starts has none.
+_meter: contextvars.ContextVar[Meter | None] = contextvars.ContextVar("myelin_meter", default=None)
+
+
+class JobCosts(PatchSet):
+    name = "job_costs"
+    need = Need.REPORT
+    processes = Process.WORKER
+
+    def __init__(self, controllers_meter: Meter) -> None:
+        _meter.set(controllers_meter)
+
+    @listens_to(events.job_began)
+    def begin(self) -> None:
+        _meter.set(meter := Meter())
+        scopes.required().meter = meter
+
+    @around("ansible.plugins.action:ActionBase.__init__", "The report tells a job's waiting from its computing")
+    def note_wait(self, initialise: Function, action: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(action, *args, **kwargs)
+        waits = getattr(action, "_requires_connection", True) or type(action).__module__.endswith(".pause")
+        if waits and (scope := scopes.current()) and scope.meter:
+            scope.meter.note_wait()
+
+
+class LazyRenderCosts(PatchSet):
+    """A variable is timed if it is a template. One inside a list or a dict is rendered later, and has only a place."""
+
+    name = "render_costs"
+    need = Need.REPORT
+    processes = Process.CONTROLLER | Process.WORKER
+    releases = features.WITH_DATA_TAGS
+    uses = (_TAGS + "Origin.get_tag",)
+
+    def __init__(self) -> None:
+        from ansible._internal._datatag._tags import Origin
+
+        self._origin_of = Origin.get_tag
+
+    def _label(self, meter: Meter, text: str) -> Label | None:
+        if name := meter.wanted:
+            meter.wanted = None
+            return name
+        origin = self._origin_of(text)
+        return (origin.path, origin.line_num) if origin and origin.path else None
+
+    @around("jinja2.runtime:Context.resolve_or_missing(key)", _VARIABLES)
+    def note_name(self, resolve: Function, context: Any, key: str) -> Any:
+        if (meter := _meter.get()) is None:
+            return resolve(context, key)
+        meter.wanted = key if type(key) is str else None
+        try:
+            return resolve(context, key)
+        finally:
+            meter.wanted = None
+
+    @around(_ENGINE + "template(variable)", _TEMPLATES)
+    def time_template(self, render: Function, engine: Any, variable: Any, **options: Any) -> Any:
+        is_template = isinstance(variable, str) and "{" in variable
+        if not (is_template and (meter := _meter.get()) and (label := self._label(meter, variable))):
+            return render(engine, variable, **options)
+        outer = meter.enter(label)
+        try:
+            return render(engine, variable, **options)
+        finally:
+            meter.switch(outer)
+
+    @around(_ENGINE + "evaluate_expression(expression)", _TEMPLATES)
+    def time_expression(self, evaluate: Function, engine: Any, expression: Any, **options: Any) -> Any:
+        if not ((meter := _meter.get()) and (label := self._label(meter, expression))):
+            return evaluate(engine, expression, **options)
+        outer = meter.enter(label)
+        try:
+            return evaluate(engine, expression, **options)
+        finally:
+            meter.switch(outer)
+
+
+class EagerRenderCosts(PatchSet):
+    """A variable is rendered whole as it is read, and the templates in it count as its own time."""
+
+    name = "render_costs"
+    need = Need.REPORT
+    processes = Process.CONTROLLER | Process.WORKER
+    releases = features.WITHOUT_DATA_TAGS
+
+    @around("ansible.template.vars:AnsibleJ2Vars.__getitem__(varname)", _VARIABLES)
+    def time_variable(self, read: Function, variables: Any, varname: str) -> Any:
+        if (meter := _meter.get()) is None or type(varname) is not str:
+            return read(variables, varname)
+        outer = meter.enter(varname)
+        try:
+            return read(variables, varname)
+        finally:
+            meter.switch(outer)
+
+    @around("ansible.template:Templar.do_template(data)", _TEMPLATES)
+    def time_template(self, render: Function, templar: Any, data: Any, *args: Any, **kwargs: Any) -> Any:
+        if not ((meter := _meter.get()) and (label := _place_of(meter, templar, data))):
+            return render(templar, data, *args, **kwargs)
+        outer, outer_file = meter.enter(label), meter.open_file
+        meter.open_file = outer_file if label[1] else label[0]
+        try:
+            return render(templar, data, *args, **kwargs)
+        finally:
+            meter.switch(outer)
+            meter.open_file = outer_file
+
+
+def _place_of(meter: Meter, templar: Any, text: Any) -> tuple[str, int | None] | None:
+    file, line, _ = getattr(text, "ansible_pos", (None, None, None))
+    if file and line:
+        return None if meter.current.is_variable or file.startswith("<") else (str(file), line)
+    # The `template` action and lookup name their file there. A mapping of another type may be made on first read.
+    variables = templar.available_variables
+    file = variables.get("template_fullpath") if isinstance(variables, dict) else None
+    # It is marked unsafe, which `str` would keep.
+    return (str.__str__(file), None) if isinstance(file, str) and file != meter.open_file else None
+
+
+PATCH_SETS: tuple[type[PatchSet], ...] = (JobCosts, LazyRenderCosts, EagerRenderCosts)
+
+
+def patch_sets(controllers_meter: Meter) -> list[PatchSet]:
+    """Those that suit this release. One whose names are missing is left out, as `myelin doctor` says."""
+    kinds = [kind for kind in (LazyRenderCosts, EagerRenderCosts) if kind.releases and not kind.problem()]
+    return [JobCosts(controllers_meter), *(kind() for kind in kinds)]

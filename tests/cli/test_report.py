@@ -1,0 +1,170 @@
+import json
+import re
+
+import pytest
+
+from ansible_myelin._cli import report as command
+from tests.support.project import REPOSITORY
+
+RELEASED = REPOSITORY / "tests/compatibility/0.1.0"
+PAGE = (REPOSITORY / "docs/report.md").read_text()
+EXAMPLE = json.loads(re.search(r"^```json\n(.*?)^```", PAGE, re.M | re.S)[1])
+TASK = EXAMPLE["tasks"][0]
+# Ten hosts that keep two CPUs busy for 100 s, with nothing to advise.
+BUSY = EXAMPLE | {
+    "jobs": {"persistent": 1000},
+    "wall_seconds": 100,
+    "cpu_seconds": {"controller": 20, "children": 160},
+    "task_seconds": {"cpu": 150, "waiting": 200},
+    "cpus": 2,
+    "hosts": 10,
+    "largest_batch": 10,
+    "forks": 5,
+    "forks_limited_seconds": 50,
+    "waited_for_seconds": 0,
+    **{key: [] for key in ("tasks", "variables", "templates", "hosts_waited_for", "trusted_plugins")},
+    **{key: {} for key in ("unvetted_plugins", "fallbacks", "workers_replaced", "optimisations_off")},
+}
+IDLE = {"cpu_seconds": {"controller": 2, "children": 10}, "task_seconds": {"cpu": 8, "waiting": 450}}
+UNVETTED = {"unvetted_plugins": {"shout": 400}, "fallbacks": {"unvetted_plugin": 400}, "trusted_plugins": ["old"]}
+HEAVY = {"name": "ports", "renders": 500, "cpu_seconds": 90, "waiting_seconds": 0}
+GATHERING = {"tasks": [TASK | {"action": "gather_facts", "jobs": 10, "wall_seconds": 15}] * 3}
+OFF = "the setting `optimisations` says so"
+
+
+def waited_for(*seconds):
+    hosts = [{"name": f"h{number}", "tasks": 1, "wall_seconds": each} for number, each in enumerate(seconds)]
+    return {"hosts_waited_for": hosts, "waited_for_seconds": sum(seconds)}
+
+
+@pytest.fixture
+def show(tmp_path, capsys):
+    """Give reports as objects or as bytes. Returns the exit code and all that was printed."""
+
+    def show(*reports):
+        paths = [tmp_path / f"report{number}.json" for number in range(len(reports))]
+        for path, report in zip(paths, reports, strict=True):
+            path.write_bytes(report if isinstance(report, bytes) else json.dumps(report).encode())
+        return command.main(list(map(str, paths))), "".join(capsys.readouterr())
+
+    return show
+
+
+def advised(text):
+    return re.findall(r"^ {7}(\S.*)", text.partition("\nAdvice\n")[2], re.M)
+
+
+def test_the_manuals_report_gives_the_manuals_text(show):
+    assert show(EXAMPLE) == (0, re.search(r"^```text\n(.*?)^```", PAGE, re.M | re.S)[1])
+
+
+@pytest.mark.parametrize(
+    ("figures", "lines"),
+    [
+        ({}, []),
+        ({"pace": "targets"}, []),
+        (IDLE, ["forks = 10"]),
+        (IDLE | {"pace": "controller", "largest_batch": 5000}, ["forks = 66"]),
+        (IDLE | {"forks_limited_seconds": 5}, []),
+        (IDLE | {"cpu_seconds": {"controller": 90, "children": 10}, "cpus": 64}, []),
+        ({"process_model": "forking"}, ["process_model = pool"]),
+        (UNVETTED, ["trusted_plugins = old, shout"]),
+        ({"unvetted_plugins": {"shout": 3}}, []),
+        ({"optimisations_off": dict.fromkeys("abcdef", OFF)}, ["optimisations = all"]),
+        ({"optimisations_off": dict.fromkeys("abcdef", "a function has changed")}, []),
+        ({"variables": [HEAVY]}, ['- set_fact: {ports: "{{ ports }}"}']),
+        ({"variables": [HEAVY | {"renders": 10}]}, []),
+        (GATHERING, ["gathering = smart"]),
+        (GATHERING | {"hosts": 30}, []),
+        (waited_for(12, 12, 12, 12), ["strategy: free"]),
+        (waited_for(48), []),
+        ({"wall_seconds": 0, "jobs": {}, "cpus": 0, "hosts": 0, "forks": 0}, []),
+        ({"task_seconds": {"cpu": 0, "waiting": 0}, "cpus": 0, "hosts": 0, "forks": 0, "jobs": {}}, []),
+    ],
+)
+def test_advice_needs_figures_that_support_it(show, figures, lines):
+    status, text = show(BUSY | figures)
+    assert (status, advised(text), "support no advice" in text) == (0, lines, not lines)
+
+
+def test_only_the_best_three_are_given(show):
+    _, text = show(BUSY | UNVETTED | GATHERING | waited_for(12, 12, 12, 12) | {"variables": [HEAVY]})
+    assert [line.split()[0] for line in advised(text)] == ["-", "trusted_plugins", "gathering"]
+
+
+def test_the_last_releases_report(show):
+    old = json.loads((RELEASED / "report.json").read_text())
+    status, text = show(old | {"wall_seconds": 20, "cpu_seconds": {"controller": 3, "children": 15}})
+    assert (status, advised(text)) == (0, ["trusted_plugins = shout"])
+    assert text.startswith("6 jobs in 20.0 s, with Myelin 0.1.0")
+    for pair in ((old, EXAMPLE), (EXAMPLE, old)):
+        status, text = show(*pair)
+        assert (status, "Tasks cannot be compared" in text, "myelin_version: 0." in text) == (0, True, True)
+
+
+def test_what_changed(show):
+    moved, gone, same = TASK | {"name": "moved"}, TASK | {"name": "gone"}, TASK | {"name": "same"}
+    before = BUSY | UNVETTED | {"tasks": [moved | {"wall_seconds": 30}, gone | {"wall_seconds": 5}, same]}
+    after = BUSY | {"wall_seconds": 75, "forks": 10, "tasks": [moved | {"line": 99, "wall_seconds": 10}, same]}
+    status, text = show(before, after)
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    assert (status, "same" in text) == (0, False)
+    assert {
+        "100.0 s 75.0 s -25% Wall time",
+        "forks: 5 before, 10 after",
+        f"30.0 s 10.0 s -20.0 s moved ({TASK['file']}:99)",
+        f"5.00 s unlisted - gone ({TASK['file']}:{TASK['line']})",
+        "400 0 -400 shout",
+    } <= set(lines)
+
+
+def test_names_stay_text(show):
+    name = "a\x1b[2J\n{0}%s\u202e\udc80é"
+    figures = {"tasks": [TASK | {"name": name, "file": name}], "unvetted_plugins": {name: 900}, "fallbacks": {name: 1}}
+    for reports in ([BUSY | figures], [BUSY, BUSY | figures]):
+        status, text = show(*reports)
+        assert (status, text.replace("\n", "").isprintable(), advised(text)) == (0, True, [])
+        assert r"a\x1b[2J\n{0}%s\u202e\udc80é" in text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_report_that_an_editor_has_saved_or_a_later_release_has_written(show, encoding):
+    text = json.dumps(EXAMPLE | {"new_key": [1]}, indent=4, sort_keys=True).replace("\n", "\r\n")
+    assert show(text.encode(encoding)) == show(EXAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b'{"format_version": 1, "jo', "is not JSON"),
+        (b"\x80\x81", "is not JSON"),
+        (b"[" * 1_000_000, "is not JSON"),
+        (b" " * (17 << 20), "is over 16 MiB"),
+        ((RELEASED / "trace.json").read_bytes(), "is a trace"),
+        ((RELEASED / "doctor.json").read_bytes(), "is not a report"),
+        (EXAMPLE | {"format_version": 2}, "Upgrade Myelin"),
+        (EXAMPLE | {"wall_seconds": "9"}, "wall_seconds is not as"),
+        (EXAMPLE | {"wall_seconds": float("nan")}, "wall_seconds is not as"),
+        (EXAMPLE | {"tasks": [{"name": "a"}]}, "tasks[0].action is missing"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_report_is_refused_in_one_line(show, content, cause):
+    status, text = show(EXAMPLE, content)
+    assert (status, text.count("\n"), "report1.json" in text, cause in text) == (2, 1, True, True)
+
+
+def test_the_advised_line_works_on_a_real_run(make_project):
+    project = make_project(hosts=4)
+    project.env["ANSIBLE_FORKS"] = None
+    project.write("site.yml", "- {hosts: all, gather_facts: false, tasks: [{name: nap, raw: sleep 1}]}")
+    line, reports = "forks = 1", []
+    for _ in range(2):
+        project.write("ansible.cfg", f"[defaults]\n{line}\n")
+        reports.append(project.playbook("site.yml", model="pool").expect(0).folder / "report.json")
+        text = project.run("myelin", "report", reports[-1]).expect(0).stdout
+        assert "nap (site.yml:1)" in text
+        line = "".join(advised(text))
+    assert "forks: 1 before, " in project.run("myelin", "report", *reports).expect(0).stdout
+    assert "cannot be read: No such file" in project.run("myelin", "report", "none.json").expect(2).stderr
