@@ -6,6 +6,7 @@ import sys
 
 from ansible_myelin._ansible.enabled import is_enabled
 from ansible_myelin._patching import Need, PatchSet, Selection, register
+from ansible_myelin._settings import Settings
 
 # Named here, so that a run without Mitogen can check the setting and import none of it.
 MITOGEN_OPTIMISATIONS = ("action_classes", "module_scans")
@@ -25,8 +26,9 @@ def ansible_patch_sets() -> list[type[PatchSet]]:
     from ansible_myelin._ansible import assembly
     from ansible_myelin._ansible.common import costs
     from ansible_myelin._ansible.controller import launcher, recap
+    from ansible_myelin._mitogen.transport import Transport
 
-    return [launcher.Launcher, recap.RecapObserver, *assembly.PATCH_SETS, *costs.PATCH_SETS]
+    return [launcher.Launcher, recap.RecapObserver, Transport, *assembly.PATCH_SETS, *costs.PATCH_SETS]
 
 
 def mitogen_patch_sets() -> list[type[PatchSet]]:
@@ -46,7 +48,33 @@ def _check_strategy(name: str) -> str | None:
     return support.problem()
 
 
-def _prepare_play(selection: Selection) -> str | None:
+def _prepare_play(settings: Settings, selection: Selection) -> str | None:
+    return _prepare_strategy(selection) or _prepare_transport(settings)
+
+
+def _start_muxes() -> list[str] | str:
+    from ansible_myelin._mitogen import support
+
+    if reason := support.problem_of_transport():
+        return reason
+    from ansible_myelin._mitogen import model
+
+    return model.start_muxes()
+
+
+def _prepare_transport(settings: Settings) -> str | None:
+    from ansible_myelin._ansible.compat import support
+    from ansible_myelin._mitogen.transport import Transport
+
+    if not (transport := register.find(Transport)):
+        if problem := Transport.problem():
+            return support.not_as_expected(problem)
+        (transport := Transport(settings, _start_muxes)).install()
+    transport.prepare_play()
+    return None
+
+
+def _prepare_strategy(selection: Selection) -> str | None:
     # A Mitogen strategy has imported this by the time that its play begins. Nothing else should pay for it.
     if "ansible_mitogen.strategy" not in sys.modules:
         return None

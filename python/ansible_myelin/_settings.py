@@ -16,6 +16,7 @@ from ansible_myelin import _durations
 _Value = TypeVar("_Value")
 
 PROCESS_MODELS = ("pool", "forking", "threading")
+TRANSPORTS = ("stock", "mitogen")
 _SECTION = "myelin"
 _PREFIX = "MYELIN_"
 _TRUE = ("true", "yes", "on", "1", "y", "t")
@@ -52,11 +53,14 @@ def _suggestion(word: str, valid: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
-def _process_model(text: str) -> str:
-    word = text.lower()
-    if word not in PROCESS_MODELS:
-        raise ValueError(f"Use one of: {', '.join(PROCESS_MODELS)}.{_suggestion(word, PROCESS_MODELS)}")
-    return word
+def _one_of(words: tuple[str, ...]) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        word = text.lower()
+        if word not in words:
+            raise ValueError(f"Use one of: {', '.join(words)}.{_suggestion(word, words)}")
+        return word
+
+    return parse
 
 
 def _boolean(text: str) -> bool:
@@ -125,10 +129,16 @@ class Settings:
         "`false` keeps Myelin off, however it was switched on and even with `required`. `true` does not switch it on.",
     )
     process_model: str = _setting(
-        _process_model,
+        _one_of(PROCESS_MODELS),
         "pool",
         "`pool` keeps workers between jobs. `forking` starts a process for each job, as Ansible does. `threading` "
         "runs many jobs in each of a few processes. A job is one task on one host.",
+    )
+    transport: str = _setting(
+        _one_of(TRANSPORTS),
+        "stock",
+        "`stock` starts ssh and Python for each task. `mitogen` keeps both running on each host, under any strategy, "
+        "and leaves to stock what it is not known to do alike.",
     )
     required: bool = _setting(
         _boolean,

@@ -30,12 +30,18 @@ def whole_lines(path):
     return read(path).split("\n")[:-1]
 
 
+def transport_of(details):
+    return details.get("transport_fallback") or details.get("transport")
+
+
 @dataclass(frozen=True)
 class Job:
     host: str
     task: str
     lane: str
     pid: int
+    # "mitogen", "stock", or the key of the reason for a fallback. None if the job reached no target.
+    transport: str | None = None
 
 
 class Record:
@@ -84,7 +90,7 @@ class Record:
     def jobs(self):
         lines = (line.strip("[], ") for line in whole_lines(self.folder / "trace.json"))
         spans = (span for span in map(json.loads, filter(None, lines)) if span["ph"] == "X")
-        return [Job(s["args"]["host"], s["name"], s["args"]["lane"], s["pid"]) for s in spans]
+        return [Job(s["args"]["host"], s["name"], s["args"]["lane"], s["pid"], transport_of(s["args"])) for s in spans]
 
     def lanes(self, task=None):
         """How many jobs took each lane, in the whole run or in the task with this name."""

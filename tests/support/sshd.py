@@ -109,6 +109,9 @@ class Sshd:
             "ansible_remote_tmp": str(self.folder / "home" / "tmp"),
         }
 
+    def command(self, program, config) -> list:
+        return [program, "-D", "-e", "-f", config]
+
     def _write_keys(self):
         (self.folder / "home" / "tmp").mkdir(parents=True, exist_ok=True)
         for key in (self.folder / "host_key", self.key):
@@ -127,7 +130,7 @@ class Sshd:
         config.write_text(SERVER_CONFIG.format(address=ADDRESS, port=self.port, folder=self.folder, user=self.user))
         with self.log.open("wb") as log:
             self._process = subprocess.Popen(
-                [program, "-D", "-e", "-f", config],
+                self.command(program, config),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

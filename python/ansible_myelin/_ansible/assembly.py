@@ -59,7 +59,7 @@ class Assembly:
     def __init__(
         self,
         settings: _settings.Settings,
-        prepare_play: Callable[[Selection], str | None],
+        prepare_play: Callable[[_settings.Settings, Selection], str | None],
         stand_down: Callable[[str], None],
     ) -> None:
         """`prepare_play` is called before each play, and may give a reason to stand down for it."""
@@ -100,7 +100,9 @@ class Assembly:
 
     def _accepts_play(self, strategy: Any) -> bool:
         reason = (
-            self._prepare_play(self._selection) or hooks.starts_its_own_workers(strategy) or hooks.replaced_worker()
+            self._prepare_play(self._settings, self._selection)
+            or hooks.starts_its_own_workers(strategy)
+            or hooks.replaced_worker()
         )
         if reason:
             self._stand_down(reason)

@@ -22,7 +22,7 @@ def _stand_down(settings: _settings.Settings, reason: str) -> None:
 
 def turn_on(
     check_strategy: Callable[[str], str | None],
-    prepare_play: Callable[[Selection], str | None],
+    prepare_play: Callable[[_settings.Settings, Selection], str | None],
     other_optimisations: Iterable[str],
 ) -> bool:
     """Each function gives a reason to stand down: the first for the default strategy, the second before each play."""

@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from typing import Protocol
 
-from ansible_myelin._insight import files, tally
+from ansible_myelin._insight import files, tally, transports
 from ansible_myelin._insight.names import printable
 from ansible_myelin._insight.profile import Profile
 from ansible_myelin._insight.trace import Trace
 from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.reasons import Reason
+from ansible_myelin._pool.transports import Fallback
 from ansible_myelin._settings import Settings, SettingsError
 
 _MOST_STALLED_LINES = 10
@@ -24,6 +25,7 @@ class Observed(Protocol):
     started: float
     slot: int
     is_on_thread: bool
+    transport: str | Fallback | None
 
     @property
     def host_name(self) -> str: ...
@@ -59,6 +61,7 @@ class Observer:
         self.tally.jobs[job.lane] += 1
         if job.reason and job.lane in (Lane.FORK, Lane.RETIRE):
             self.tally.fallbacks[job.reason] += 1
+        self.tally.transports.add(job.transport)
         for name in unvetted:
             self.tally.unvetted[name] += 1
         if self._trace:
@@ -68,6 +71,7 @@ class Observer:
                     host=job.host_name,
                     task=job.task_name,
                     lane=job.lane,
+                    details=transports.of_job(job.transport),
                     pid=job.worker_pid,
                     track=job.slot + 1 if job.is_on_thread else job.worker_pid,
                     started=job.started,

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from ansible_myelin import _native
+from ansible_myelin._insight import transports
 from ansible_myelin._insight.names import place, printable
 from ansible_myelin._pool import limits
 from ansible_myelin._pool.jobs import Lane
@@ -24,6 +25,7 @@ class Tally:
         self.jobs: collections.Counter[Lane] = collections.Counter()
         self.unvetted: collections.Counter[str] = collections.Counter()
         self.workers_started = 0
+        self.transports = transports.Counts()
         # By name, with the reason.
         self.optimisations_off: dict[str, str] = {}
         self.fallbacks: collections.Counter[Reason] = collections.Counter()
@@ -47,6 +49,7 @@ class Tally:
             "fallbacks": {reason.key: count for reason, count in self.fallbacks.most_common()},
             "workers_replaced": {reason.key: count for reason, count in self.workers_replaced.most_common()},
             "optimisations_off": self.optimisations_off,
+            **self.transports.report(),
         }
 
 
@@ -65,6 +68,7 @@ def summary(report: dict[str, Any], trusted: tuple[str, ...]) -> str:
     for title, key in (("Jobs that left the kept workers", "fallbacks"), ("Workers replaced", "workers_replaced")):
         if counts := [f"{Reason[name.upper()].value} ({count})" for name, count in report[key].items()]:
             lines.append(f"  {title}: {'; '.join(counts)}.")
+    lines += transports.summary(report)
     for why in dict.fromkeys(report["optimisations_off"].values()):
         names = [name for name, reason in report["optimisations_off"].items() if reason == why]
         lines.append(f"  Optimisations that are off: {', '.join(names)}, because {why}.")

@@ -45,7 +45,17 @@ class Trace:
         header = {"name": "myelin controller", "format_version": FORMAT_VERSION}
         self._write({"ph": "M", "name": "process_name", "pid": os.getpid(), "args": header})
 
-    def add_job(self, *, host: str, task: str, lane: str, pid: int, track: int, started: float) -> None:
+    def add_job(
+        self,
+        *,
+        host: str,
+        task: str,
+        lane: str,
+        pid: int,
+        track: int,
+        started: float,
+        details: dict[str, str] | None = None,
+    ) -> None:
         if self._fd is None:
             self._begin()
         if (pid, track) not in self._ends:
@@ -56,7 +66,7 @@ class Trace:
         self._ends[pid, track] = end
         if len(self._ends) > _MOST_TRACKS:
             del self._ends[next(iter(self._ends))]
-        details = {"host": host, "task": task, "lane": lane}
+        details = {"host": host, "task": task, "lane": lane, **(details or {})}
         self._write(
             {"ph": "X", "name": task, "pid": pid, "tid": track, "ts": start, "dur": end - start, "args": details}
         )

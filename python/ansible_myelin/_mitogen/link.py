@@ -18,6 +18,8 @@ from ansible_myelin._pool import scope as scopes
 
 # In a job's scope: what to call when its timeout interrupts a wait for the mux or a target.
 INTERRUPTED = "when interrupted"
+# How long a worker waits for the controller to replace a dead mux.
+_RECONNECT_SECONDS = 30.0
 
 
 class MuxDied(AnsibleError):
@@ -159,6 +161,19 @@ class LinkRouter(mitogen.parent.Router):
             with self._handlers_lock:
                 self._invoke(message, None)
         return frame is not None
+
+
+def dial(path: str, pause: Callable[[], None]) -> LinkRouter:
+    deadline = time.monotonic() + _RECONNECT_SECONDS
+    while True:
+        try:
+            return LinkRouter(path)
+        except (FileNotFoundError, ConnectionError, EOFError) as error:
+            if time.monotonic() > deadline:
+                raise MuxDied(f"Mitogen's mux died, and no other has taken its place: {error}") from None
+        except OSError as error:
+            raise AnsibleError(f"Cannot connect to Mitogen's mux: {error}") from None
+        pause()
 
 
 class Links(PatchSet):

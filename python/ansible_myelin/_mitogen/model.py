@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import resource
 import shutil
 import sys
 import threading
@@ -13,14 +14,13 @@ import ansible_mitogen.affinity
 import ansible_mitogen.logging
 import ansible_mitogen.process as upstream
 import mitogen.core
-from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ansible_myelin import _native
 from ansible_myelin._mitogen import wire
 from ansible_myelin._mitogen.controller import mux_process
 from ansible_myelin._mitogen.controller.mux_process import MuxProcess
-from ansible_myelin._mitogen.link import LinkRouter, Links, MuxDied
+from ansible_myelin._mitogen.link import Links, MuxDied, dial
 from ansible_myelin._mitogen.mux.bridge import NativeRouting
 from ansible_myelin._mitogen.mux.containment import Containment
 from ansible_myelin._mitogen.mux.server import Server
@@ -31,9 +31,6 @@ from ansible_myelin._patching import Function, Need, PatchSet, Process, register
 from ansible_myelin._pool import limits
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.companions import companions
-
-# How long a worker waits for the controller to replace a dead mux.
-_RECONNECT_SECONDS = 30.0
 
 
 def common_setup(enable_affinity: bool = True, _init_logging: bool = True) -> None:
@@ -139,25 +136,16 @@ class ClassicWorkerModel(upstream.WorkerModel):
         with self._lock:
             context = self._contexts.get(path)
             if context is None or context.router.is_dead:
-                router = self._dial(path)
+                router = dial(path, self._await_mux)
                 context = self._contexts[path] = MuxContext(router, functools.partial(self._connected, path))
                 router.mux = router._context_by_id[context.context_id] = context
             return context
 
-    def _dial(self, path: str) -> LinkRouter:
-        deadline = time.monotonic() + _RECONNECT_SECONDS
-        while True:
-            try:
-                return LinkRouter(path)
-            except (FileNotFoundError, ConnectionError, EOFError) as error:
-                if time.monotonic() > deadline:
-                    raise MuxDied(f"Mitogen's mux died, and no other has taken its place: {error}") from None
-            except OSError as error:
-                raise AnsibleError(f"Cannot connect to Mitogen's mux: {error}") from None
-            time.sleep(0.01)
-            if self._pid == os.getpid():
-                for process in self._muxes:
-                    process.replace()
+    def _await_mux(self) -> None:
+        time.sleep(0.01)
+        if self._pid == os.getpid():
+            for process in self._muxes:
+                process.replace()
 
     def _on_process_exit(self) -> None:
         if self._pid != os.getpid():
@@ -206,6 +194,16 @@ def get_classic_worker_model(**kwargs: Any) -> ClassicWorkerModel:
     elif kwargs:
         raise TypeError("the worker model exists already, so it cannot be given arguments")
     return owner.instance
+
+
+def start_muxes() -> list[str]:
+    """For `transport = mitogen`. Gives their paths."""
+    # Mitogen raises this limit for the mux's sake. Commands on the controller must go on seeing the user's.
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    try:
+        return [process.path for process in get_classic_worker_model()._muxes]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limit)
 
 
 class Strategies(PatchSet):

@@ -1,6 +1,7 @@
 """Whether Myelin can run with the installed Mitogen. Nothing here changes it."""
 
 import functools
+import importlib.util
 
 from ansible_myelin._patching import targets
 
@@ -28,6 +29,11 @@ _NEEDED = (
     "mitogen.service:FileService._schedule_pending_unlocked(state)",
     "mitogen.service:FileService.window_size_bytes",
 )
+_NEEDED_BY_TRANSPORT = (
+    "mitogen.parent:Router._connect(klass)",
+    "mitogen.parent:Connection.get_python_argv",
+    "mitogen.parent:Connection.get_boot_command",
+)
 
 
 @functools.cache
@@ -47,3 +53,12 @@ def problem() -> str | None:
 
         broken = next(filter(None, (kind.problem() for kind in model.ESSENTIAL)), None)
     return broken and f"Mitogen {version} is not as expected: {broken}. Upgrade Myelin, or remove whatever patches it."
+
+
+def problem_of_transport() -> str | None:
+    """Why `transport = mitogen` cannot be used, and what to do about it."""
+    advice = "Run: pip install --upgrade 'ansible-myelin[mitogen]'"
+    if not all(map(importlib.util.find_spec, ("mitogen", "ansible_mitogen"))):
+        return f"Mitogen is not installed. {advice}"
+    reason = problem() or targets.first_missing(_NEEDED_BY_TRANSPORT)
+    return reason and f"{reason} {advice}"

@@ -12,6 +12,7 @@ RETURN_INTERPRETER = 212
 INTERPRETER_FAILED = 213
 
 CONTEXT_SERVICE = "ansible_mitogen.services.ContextService"
+LOGIN_SERVICE = "myelin.logins"
 # In the first hop of a local connection: which of the mux's interpreters it is.
 INTERPRETER_KEY = "myelin_interpreter"
 

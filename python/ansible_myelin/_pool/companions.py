@@ -24,6 +24,8 @@ class Companions:
         self.run_worker: Callable[[Callable[[], None]], None] = lambda serve: serve()
         # Held across each fork, so that no other thread is printing, and leaves the child with a lock that stays held.
         self.output_lock = threading.RLock()
+        # Starts a companion that a job has found a need for.
+        self.on_wanted: Callable[[], None] = lambda: None
         self._folders: list[tuple[int, str]] = []
         # A child may become a controller itself, and these are not its to watch.
         os.register_at_fork(after_in_child=self.processes.clear)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ansible_myelin import _native
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.reasons import Reason
+from ansible_myelin._pool.transports import Fallback
 
 
 class Lane(enum.StrEnum):
@@ -89,6 +90,8 @@ class Verdict(NamedTuple):
     files: tuple[str, ...] = ()
     # What its scope's meter gave, if it had one.
     cost: Any = None
+    # How it reached its target, if it did: a transport's name, or why it fell back to stock's.
+    transport: str | Fallback | None = None
 
 
 class Job(ABC):
@@ -111,6 +114,7 @@ class Job(ABC):
     worker_pid = 0
     started = 0.0
     is_on_thread = False
+    transport: str | Fallback | None = None
 
     @property
     def is_forked(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from ansible_myelin import _native
 from ansible_myelin._pool.jobs import Lane, Verdict
 from ansible_myelin._pool.reasons import Reason
+from ansible_myelin._pool.transports import MITOGEN, Fallback
 
 
 class HandedBack(BaseException):
@@ -44,6 +45,7 @@ class Scope:
         self.muted = False
         self.wanted_lane: Lane | None = None
         self.wanted_because: Reason | None = None
+        self.transport: str | Fallback | None = None
 
     def taint(self, reason: Reason) -> None:
         """The job has changed its process, or may have."""
@@ -75,11 +77,25 @@ class Scope:
         if tell:
             tell()
 
+    @property
+    def has_fallen_back(self) -> bool:
+        return isinstance(self.transport, Fallback)
+
+    def note_mitogen(self) -> None:
+        self.transport = self.transport or MITOGEN
+
+    def note_fallback(self, why: Fallback) -> None:
+        """A job counts as stock's if any part of it fell back, for the first reason."""
+        if not self.has_fallen_back:
+            self.transport = why
+
     def verdict(self) -> Verdict:
         unvetted = tuple(sorted(self.unvetted))
         cache_entries, files = tuple(self.cache_entries), tuple(self.files)
         cost = self.meter and self.meter.cost()
-        return Verdict(self.retire, self.tainted, self.waited, unvetted, self.failure, cache_entries, files, cost)
+        return Verdict(
+            self.retire, self.tainted, self.waited, unvetted, self.failure, cache_entries, files, cost, self.transport
+        )
 
 
 _of_thread: contextvars.ContextVar[Scope | None] = contextvars.ContextVar("myelin_scope", default=None)

@@ -115,6 +115,7 @@ class JobHandle(Job):
     def finish(self, verdict: Verdict) -> Iterable[str]:
         """Note the job's end, and name the plugins that kept it out of the persistent lane."""
         self.is_running = False
+        self.transport = verdict.transport
         self._pool.forks.learn(self.arguments, verdict)
         may_have_written = verdict.waited or self.lane in (Lane.FORK, Lane.RETIRE)
         self._pool.publisher.note_job_ended(verdict, self.started, may_have_written=may_have_written)

@@ -9,7 +9,9 @@ from ansible_myelin._ansible.common import clones, deferred
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.controller.handle import JobHandle
 from ansible_myelin._ansible.protocol.results import Codec
+from ansible_myelin._pool.companions import companions
 from ansible_myelin._pool.jobs import Verdict
+from ansible_myelin._pool.transports import CompanionWanted
 
 
 def read(handle: JobHandle | None, payload: bytes | None, verdict: Verdict | None) -> Any:
@@ -22,6 +24,9 @@ def read(handle: JobHandle | None, payload: bytes | None, verdict: Verdict | Non
             # Unpickling runs the code of whatever class a plugin put in the result.
             if handle:
                 handle.unreadable = f"{type(error).__name__}: {error}"
+    if isinstance(message, CompanionWanted):
+        companions.on_wanted()
+        return None
     if handle is None or verdict is None:
         return message
     where = f"process {handle.worker_pid}, which ran the task '{handle.task_name}' on host '{handle.host_name}'"

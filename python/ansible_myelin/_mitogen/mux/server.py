@@ -48,6 +48,7 @@ class Server(PatchSet):
         upstream.save_pid("mux")
         ansible_mitogen.logging.set_process_name("mux")
         mitogen.utils.setup_gil()
+        upstream.increase_open_file_limit()
         # Local tasks are told how their environment differs from this one.
         if (original := upstream.MuxProcess.cls_original_env) is not None and original != dict(os.environ):
             os.environ.clear()

@@ -16,6 +16,7 @@ from ansible_myelin import _native
 from ansible_myelin._mitogen import wire
 from ansible_myelin._mitogen.mux import abandoned
 from ansible_myelin._mitogen.mux.interpreters import Interpreters, descriptors_are_short
+from ansible_myelin._mitogen.mux.logins import LoginService
 from ansible_myelin._mitogen.wire import is_local, with_interpreter
 from ansible_myelin._patching import Function
 from ansible_myelin._pool import limits
@@ -188,6 +189,7 @@ def add_to(pool: Any, native: _native.Router, interpreters: Interpreters) -> Non
     for service in (
         ContextService(pool, native, interpreters),
         FileService(router=pool.router),
+        LoginService(pool.router, native),
         mitogen.service.PushFileService(router=pool.router),
         ansible_mitogen.services.ModuleDepService(pool.router),
     ):

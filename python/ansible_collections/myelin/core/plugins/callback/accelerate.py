@@ -28,6 +28,14 @@ options:
     default: pool
     env: [{name: MYELIN_PROCESS_MODEL}]
     ini: [{section: myelin, key: process_model}]
+  transport:
+    description: >-
+      V(stock) starts ssh and Python for each task. V(mitogen) keeps both running on each host, under any strategy,
+      and leaves to stock what it is not known to do alike.
+    type: str
+    default: stock
+    env: [{name: MYELIN_TRANSPORT}]
+    ini: [{section: myelin, key: transport}]
   required:
     description: Fail if Myelin cannot run. Otherwise it warns and leaves Ansible as it is.
     type: bool

@@ -1,0 +1,100 @@
+"""What is known to give stock's result under `transport = mitogen`. Anything else takes stock's path."""
+
+import os
+import re
+import shlex
+from typing import Any
+
+import ansible
+from ansible import constants
+
+from ansible_myelin._pool.transports import Fallback
+
+_BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
+
+_CONNECTIONS = {"plugins/connection/ssh.py": "ssh", "plugins/connection/local.py": "local"}
+# For each become plugin: its program, and the flags with which that just runs a command and passes on its input.
+_BECOME = {
+    "plugins/become/sudo.py": (
+        "sudo",
+        re.compile(r"( -[EHPSin]+| --(set-home|stdin|non-interactive|login|preserve-(groups|env(=[\w,]+)?)))*"),
+    ),
+    "plugins/become/su.py": ("su", re.compile(r"( -[lmp]*| --(login|preserve-environment)| (-s ?|--shell[ =])\S+)*")),
+}
+_SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh"})
+_PYTHON = re.compile(r"(/usr/bin/env )?([\w./@+-]*/)?(platform-)?python[\d.]*", re.ASCII)
+_TERMINAL = re.compile(r"-[46AaCfgKkMNnqsvXxYy]*t.*|(-o ?)?requesttty[ =]+(yes|force)", re.IGNORECASE | re.ASCII)
+# What a shell plugin builds to look after temporary files. None gets a terminal, or reads its input.
+_HOUSEKEEPING = re.compile(r"echo ~|\( umask \d+ && mkdir -p |(chmod|chown|chgrp|setfacl|rm -f) ")
+# These end the connection, or test whether a new one can be made.
+_RECONNECTING = frozenset({"reboot", "wait_for_connection"})
+
+# Built-in modules that start no thread, leave no file open, and neither read their own payload nor start it again.
+_ON_FILES = "blockinfile copy file find lineinfile ping replace slurp stat tempfile"
+_PLAIN = frozenset(f"modules/{name}.py" for name in f"{_ON_FILES} command getent".split())
+# Those of them that no other user's process can be in the way of.
+_RUNNING_NO_PROGRAMS = frozenset(f"modules/{name}.py" for name in _ON_FILES.split())
+
+# Past this, sftp is as fast, and holds less in memory.
+LARGEST_FILE = 4 << 20
+
+
+def _file(plugin: Any) -> str:
+    return str(getattr(plugin, "_original_path", "")).removeprefix(_BUILT_IN)
+
+
+def kind_of(connection: Any) -> str | None:
+    return _CONNECTIONS.get(_file(connection))
+
+
+def reconnects(action: Any) -> bool:
+    return any(kind.__module__.rpartition(".")[2] in _RECONNECTING for kind in type(action).__mro__)
+
+
+def _is_listed_become(become: Any) -> bool:
+    program, flags = _BECOME.get(_file(become), ("", None))
+    if flags is None or not re.fullmatch(rf"(/[\w/.-]*/)?{program}", become.get_option("become_exe") or program):
+        return False
+    try:
+        return bool(
+            flags.fullmatch("".join(f" {word}" for word in shlex.split(become.get_option("become_flags") or "")))
+        )
+    except ValueError:
+        return False
+
+
+def objection_to_job(action: Any) -> Fallback | None:
+    connection = action._connection
+    if kind_of(connection) is None:
+        return Fallback.CONNECTION
+    executable = os.path.basename(action._play_context.executable or "")
+    if _file(connection._shell) != "plugins/shell/sh.py" or executable not in _SHELLS:
+        return Fallback.SHELL
+    if connection.become and not _is_listed_become(connection.become):
+        return Fallback.BECOME
+    if constants.DEFAULT_KEEP_REMOTE_FILES:
+        return Fallback.KEEP_REMOTE_FILES
+    if action._task.async_val:
+        return Fallback.ASYNC
+    return Fallback.RECONNECTS if reconnects(action) else None
+
+
+def asks_for_terminal(ssh_command: list[str]) -> bool:
+    return any(_TERMINAL.fullmatch(word) and not word.startswith("-T") for word in ssh_command)
+
+
+def is_python(command: str) -> bool:
+    """A command with more to it could run Python as another user, or in another place."""
+    return bool(_PYTHON.fullmatch(command))
+
+
+def is_housekeeping(command: str) -> bool:
+    return bool(_HOUSEKEEPING.match(command))
+
+
+def is_plain(module_path: str) -> bool:
+    return module_path.removeprefix(_BUILT_IN) in _PLAIN
+
+
+def runs_programs(module_path: str) -> bool:
+    return module_path.removeprefix(_BUILT_IN) not in _RUNNING_NO_PROGRAMS

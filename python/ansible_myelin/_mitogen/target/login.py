@@ -1,0 +1,161 @@
+"""Serves workers' requests in Mitogen's context, each on a thread, so that no job waits for another."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import itertools
+import os
+import subprocess
+import threading
+import traceback
+from typing import Any
+
+import mitogen.core
+
+from ansible_myelin._mitogen.target import frames, housekeeping, watch
+from ansible_myelin._mitogen.target.children import CannotStart, Child
+
+_MOST_IDLE = 6
+
+
+def _refusal(why: str) -> bytes:
+    return frames.pack({"refused": why})
+
+
+class Login:
+    def __init__(self, router: Any, is_local: bool, interpreter_source: str) -> None:
+        # It was set for this Python alone, which would otherwise have added LC_CTYPE.
+        os.environ.pop("PYTHONCOERCECLOCALE", None)
+        self._is_local = is_local
+        self._source = interpreter_source
+        self._watch = None if is_local else watch.Watch(watch.of_login())
+        self._lock = threading.Lock()
+        self._libraries: dict[str, bytes] = {}
+        # By key, from the least recently used.
+        self._children: dict[str, Child] = {}
+        self._starting: dict[str, threading.Lock] = collections.defaultdict(threading.Lock)
+        self._failed: set[str] = set()
+        self._numbers = itertools.count()
+        # By the id of the worker's link and its handle for the reply.
+        self._running: dict[tuple[int, int], tuple[Child, int]] = {}
+        router.add_handler(self._receive, frames.HANDLE, policy=mitogen.core.has_parent_authority)
+
+    def _receive(self, message: Any) -> None:
+        if not message.is_dead:
+            try:
+                threading.Thread(target=self._serve, args=(message,), daemon=True).start()
+            except RuntimeError:
+                message.reply(mitogen.core.Message(data=_refusal(frames.CANNOT_SERVE)))
+
+    def _serve(self, message: Any) -> None:
+        try:
+            reply = self._answer(message, *frames.unpack(message.data))
+        except Exception:
+            # The job must not wait for good, and must not be run again.
+            reply = frames.pack({"error": traceback.format_exc()})
+        message.reply(mitogen.core.Message(data=reply))
+
+    def _answer(self, message: Any, request: dict[str, Any], blobs: list[bytes]) -> bytes:
+        if request["do"] == "abandon":
+            child, number = self._running.get((message.src_id, request["handle"]), (None, 0))
+            if child:
+                child.abandon(number)
+        elif request["do"] == "close":
+            self._close_idle(lambda child: request["all"] or self._is_guest(child))
+        elif self._watch and self._watch.has_changed():
+            return _refusal(frames.OUTDATED)
+        elif request["do"] == "module":
+            return self._run_module((message.src_id, message.reply_to), request, blobs)
+        elif request["do"] == "command":
+            return self._run_command(request)
+        elif not housekeeping.put(request["path"], request["mode"], blobs[0]):
+            return _refusal(frames.CANNOT_SERVE)
+        return frames.pack({})
+
+    def _run_command(self, request: dict[str, Any]) -> bytes:
+        output = housekeeping.output_of(request["plain"])
+        if output is not None:
+            return frames.pack({"rc": 0}, output, b"")
+        if self._is_local:
+            return _refusal(frames.CANNOT_SERVE)
+        ended = subprocess.run(request["command"], shell=True, input=b"", capture_output=True)
+        return frames.pack({"rc": ended.returncode}, ended.stdout, ended.stderr)
+
+    def _run_module(self, caller: tuple[int, int], request: dict[str, Any], blobs: list[bytes]) -> bytes:
+        library, *rest = blobs
+        start, password, is_proven = request.pop("start"), request.pop("password"), request.pop("is_proven")
+        key = start["key"]
+        if library:
+            self._libraries[request["library"]] = library
+        if key in self._failed:
+            return _refusal(frames.CANNOT_START)
+        if request["library"] not in self._libraries:
+            return _refusal(frames.NEEDS_LIBRARY)
+        for _ in range(3):
+            try:
+                child = self._take(key, start, password, is_proven)
+            except CannotStart:
+                return _refusal(frames.CANNOT_START)
+            if child is None:
+                return _refusal(frames.NEEDS_PROOF)
+            try:
+                if request["runs_programs"]:
+                    self._close_idle(self._is_guest)
+                request["number"] = next(self._numbers)
+                self._running[caller] = child, request["number"]
+                reply = child.call(request, self._libraries[request["library"]], rest)
+                is_outdated = frames.unpack(reply)[0].get("refused") == frames.OUTDATED
+                with self._lock:
+                    if is_outdated and self._children.get(key) is child:
+                        del self._children[key]
+            finally:
+                self._running.pop(caller, None)
+                self._give_back(key, child)
+            if not is_outdated:
+                return reply
+        return _refusal(frames.CANNOT_SERVE)
+
+    def _take(self, key: str, start: dict[str, Any], password: str | None, is_proven: bool) -> Child | None:
+        with self._starting[key]:
+            with self._lock:
+                child = self._children.pop(key, None)
+                if child and not child.is_gone:
+                    self._children[key] = child
+                    child.users += 1
+                    return child
+            if key in self._failed:
+                raise CannotStart
+            if password is not None and not is_proven:
+                return None
+            arguments = f"{self._is_local}, {start['becomes']}, {password is not None}"
+            try:
+                child = Child(start, f"{self._source}\nmain({arguments})".encode(), password)
+            except CannotStart:
+                self._failed.add(key)
+                raise
+            with self._lock:
+                child.users += 1
+                self._children[key] = child
+                oldest = list(self._children.values())[:-_MOST_IDLE]
+        self._close_idle(oldest.__contains__)
+        return child
+
+    def _give_back(self, key: str, child: Child) -> None:
+        with self._lock:
+            child.users -= 1
+            is_done = not child.users and self._children.get(key) is not child
+        if is_done:
+            child.close()
+
+    def _is_guest(self, child: Child) -> bool:
+        """An account that has a process cannot be changed or removed, and stock would have left it none."""
+        return child.uid not in (0, os.getuid())
+
+    def _close_idle(self, is_chosen: Any) -> None:
+        with self._lock:
+            keys = [key for key, child in self._children.items() if not child.users and is_chosen(child)]
+            closing = [self._children.pop(key) for key in keys]
+        for child in closing:
+            with contextlib.suppress(OSError):
+                child.close()

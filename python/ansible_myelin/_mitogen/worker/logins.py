@@ -1,0 +1,124 @@
+"""A worker's requests to logins on targets, through the mux."""
+
+import contextlib
+import os
+import struct
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import mitogen.core
+
+from ansible_myelin import _native
+from ansible_myelin._mitogen import wire
+from ansible_myelin._mitogen.link import LinkRouter, MuxDied, dial
+from ansible_myelin._mitogen.target import frames
+
+
+class Lost(Exception):
+    """The connection ended, and the request may have been carried out."""
+
+
+class Muxes:
+    def __init__(self, paths: list[str]) -> None:
+        self._paths = paths
+        self._forget_links()
+        os.register_at_fork(after_in_child=self._forget_links)
+
+    def _forget_links(self) -> None:
+        self._links: dict[str, LinkRouter] = {}
+        self._lock = threading.Lock()
+
+    def link_for(self, address: str) -> LinkRouter:
+        path = self._paths[zlib.crc32(address.encode(errors="replace")) % len(self._paths)]
+        with self._lock:
+            if path not in self._links or self._links[path].is_dead:
+                self._links[path] = dial(path, lambda: time.sleep(0.01))
+            return self._links[path]
+
+    def tell_all(self, method: str, **arguments: Any) -> None:
+        """On links of their own, since the controller may keep none. A dead mux has no connections to close."""
+        for path in self._paths:
+            with (
+                contextlib.suppress(MuxDied, FileNotFoundError, ConnectionError, EOFError),
+                contextlib.closing(LinkRouter(path)) as link,
+            ):
+                _call(link, method, **arguments)
+
+
+def _call(link: LinkRouter, method: str, **arguments: Any) -> Any:
+    return link.context_by_id(link.mux_id).call_service(wire.LOGIN_SERVICE, method, **arguments)
+
+
+def _post(link: LinkRouter, context_id: int, key: bytes, notice: bytes) -> None:
+    link.send(link.mux_id, _native.Router.POST, struct.pack(">LL", context_id, len(key)) + key + notice)
+
+
+class Login:
+    """One user's login on one host, which may not have been made yet. An empty command means the controller."""
+
+    def __init__(self, muxes: Muxes, key: str, address: str, command: list[str]) -> None:
+        self._muxes, self._key, self._address, self._command = muxes, key, address, command
+
+    def _ask_mux(self, handle: int, key: str) -> tuple[LinkRouter, bytes]:
+        try:
+            link = self._muxes.link_for(self._address)
+            return link, link.ask(handle, key.encode())
+        except MuxDied:
+            # This job was not using it yet.
+            link = self._muxes.link_for(self._address)
+            return link, link.ask(handle, key.encode())
+
+    def has_failed(self, python: str) -> bool:
+        return bool(self._ask_mux(_native.Router.READ, self._key + python)[1])
+
+    def connect(self, python: str, timeout: int) -> str | None:
+        """Why there is no connection, if there is none."""
+        link = self._muxes.link_for(self._address)
+        how = {"key": self._key, "address": self._address, "command": self._command}
+        try:
+            answer: int | str = _call(link, "connect", python=python, timeout=timeout, **how)
+        except MuxDied:
+            return None
+        if isinstance(answer, int):
+            _post(link, answer, self._key.encode(), str(answer).encode())
+            return None
+        if answer == frames.CANNOT_START:
+            _post(link, link.mux_id, (self._key + python).encode(), b"failed")
+        return answer
+
+    @contextlib.contextmanager
+    def _leased(self) -> Iterator[tuple[LinkRouter, int | None]]:
+        link, notice = self._ask_mux(_native.Router.LEASE, self._key)
+        try:
+            yield link, int(notice) if notice else None
+        finally:
+            if notice:
+                link.send(link.mux_id, _native.Router.RELEASE, int(notice).to_bytes(4))
+
+    def ask(self, request: dict[str, Any], *blobs: bytes) -> tuple[dict[str, Any], list[bytes]] | None:
+        """None means that there is no connection, and that nothing has been done."""
+        with self._leased() as (link, context_id):
+            if context_id is None:
+                return None
+            receiver = mitogen.core.Receiver(link, persist=False, respondent=link.context_by_id(context_id))
+            link.send(context_id, frames.HANDLE, frames.pack(request, *blobs), receiver.handle)
+            try:
+                reply = frames.unpack(receiver.get().data)
+            except mitogen.core.ChannelError as error:
+                # The mux says so of a message that it could not pass on.
+                if str(error).startswith("no route to"):
+                    return None
+                raise Lost from None
+            except BaseException:
+                # A timeout. As in stock, only a local module can be ended.
+                if not self._command:
+                    link.send(context_id, frames.HANDLE, frames.pack({"do": "abandon", "handle": receiver.handle}))
+                raise
+        if reply[0].get("refused") == frames.OUTDATED:
+            with contextlib.suppress(MuxDied):
+                _call(link, "retire", context_id=context_id)
+            return None
+        return reply

@@ -1,0 +1,30 @@
+- hosts: all
+  gather_facts: false
+  vars:
+    file: "{{ scratch }}/{{ inventory_hostname }}"
+  tasks:
+    - setup: {gather_subset: ["!all", "!min", platform, python, user]}
+    - shell: env | grep -v -e ^SSH_C -e ^MYELIN_ -e ^RECORDER_ -e ^ANSIBLE_CALLBACKS -e ^SSH_TTY -e ^_MYELIN | sort
+    - meddle: {how: unflushed, path: "{{ file }}"}
+    - command: cat {{ file }}
+    - meddle: {how: noisy}
+    - {meddle: {how: silent}, register: result, failed_when: false, no_log: true}
+    - {debug: {var: result.rc}}
+    - {meddle: {how: raise}, register: result, failed_when: false, no_log: true}
+    - {assert: {that: "'as planned' in result | string"}}
+    - {ping: {data: "{{ {'day': day} }}"}, vars: {day: 2020-01-02}, ignore_errors: true}
+    - {name: "Not Python [module]", shell_module: {}}
+    - {name: "Async [async]", command: echo later, async: 20, poll: 1}
+    - {name: "Waiting [reconnects]", wait_for_connection: {}, no_log: true}
+    - name: "Python with more to it [interpreter]"
+      ping: {}
+      vars: {ansible_python_interpreter: /bin/true}
+      register: result
+      failed_when: false
+      no_log: true
+    - name: A library that is not there yet
+      command: mkdir {{ file }}.site
+      environment: &path {PYTHONPATH: "{{ file }}.site"}
+    - {meddle: {}, environment: *path}
+    - copy: {content: "import os; os.environ['MARK'] = 'site'", dest: "{{ file }}.site/sitecustomize.py"}
+    - {meddle: {}, environment: *path}

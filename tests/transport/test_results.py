@@ -1,0 +1,96 @@
+"""`transport = mitogen` gives the results of stock Ansible without Mitogen."""
+
+import json
+import socket
+
+import pytest
+
+from tests.support.project import MODELS
+from tests.transport.comparing import agree, agree_on
+
+long = pytest.mark.long
+
+
+@pytest.mark.parametrize("models", [MODELS[:1], pytest.param(MODELS[1:], marks=long)], ids=["pool", "others"])
+def test_everyday_tasks_over_ssh(scenario, sshd, models):
+    for run in agree(scenario(sshd=sshd), "everyday.yml", models=models, env={"MYELIN_SUMMARY": 0}).myelin.values():
+        assert run.report["transports"] == {"mitogen": 5, "stock": 2}
+        assert run.report["transport_fallbacks"] == {"command": 1}
+
+
+@long
+@pytest.mark.parametrize("strategy", ["free", "host_pinned", "debug"])
+def test_everyday_tasks_under_each_strategy(scenario, strategy):
+    agree(scenario(hosts=3), "everyday.yml", models=MODELS, env={"ANSIBLE_STRATEGY": strategy})
+
+
+@long
+@pytest.mark.parametrize("pipelining", [True, False])
+@pytest.mark.parametrize("over_ssh", [True, False])
+def test_odd_modules(scenario, sshd, leftovers, over_ssh, pipelining):
+    leftovers.allow("async_wrapper")
+    agree(scenario(sshd=sshd if over_ssh else None), "modules.yml", env={"ANSIBLE_PIPELINING": pipelining})
+
+
+@long
+def test_accounts_and_environments_that_change(scenario, machine):
+    stock = agree_on(machine, scenario(), "accounts.yml").stock
+    shown = {"bob": "bob", "bob in a group": "bob users", "own environment": "yes", "after the reset": "ann users"}
+    assert {task: stock.results(task)["h1"]["stdout"] for task in shown} == shown
+    assert stock.total("ignored") == 1
+
+
+@long
+def test_a_refused_password_is_tried_as_often_as_in_stock(scenario, machine):
+    refusals = []
+
+    def count():
+        refusals.append(machine.read("/var/log/sudo").count("incorrect password"))
+
+    assert agree_on(machine, scenario(), "passwords.yml", afterwards=count).stock.total("ignored") == 3
+    assert len(set(refusals)) == 1
+
+
+def counting_ssh(project, refuses="nothing at all"):
+    """An ssh that notes each call, and fails those that have some text in them."""
+    calls = project.folder.parent / "calls"
+    script = project.write(
+        "ssh", f'#!/bin/sh\necho >> {calls}\ncase "$*" in *"{refuses}"*) exit 1;; esac\nexec ssh "$@"'
+    )
+    script.chmod(0o755)
+    project.env["ANSIBLE_SSH_EXECUTABLE"] = script
+    return lambda: len(calls.read_text())
+
+
+def test_an_unreachable_host_is_tried_once_and_gives_stocks_message(scenario, sshd):
+    project = scenario(sshd=sshd)
+    calls = counting_ssh(project)
+    project.write("site.yml", "[{hosts: all, gather_facts: false, tasks: [{name: 'Ping [not_reached]', ping: {}}]}]")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        agree(project, "site.yml", "-e", f"ansible_port={closed.getsockname()[1]}", exit_codes=[4])
+    assert calls() == 2
+
+
+def test_a_host_on_which_mitogen_cannot_start_is_stocks_from_then_on(scenario, sshd):
+    project = scenario(sshd=sshd)
+    calls = counting_ssh(project, refuses="zlib")
+    task = {"name": "Append [cannot_start]", "shell": "echo >> {{ scratch }}/ran"}
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": [task] * 3}]))
+    run = project.playbook("site.yml", model="pool").expect(0)
+    assert run.report["transport_fallbacks"] == {"cannot_start": 3}
+    assert (project.scratch / "ran").read_text() == "\n" * 3
+    assert not run.warnings
+    # Stock's first contact and Mitogen's attempt come once.
+    assert calls() == 2 + 3
+
+
+def test_delegated_tasks_run_side_by_side_on_the_delegates_transport(scenario, sshd):
+    project = scenario(hosts=2, sshd=sshd)
+    project.env["MYELIN_TRANSPORT"] = None
+    project.write("host_vars/h2.yml", "myelin_transport: mitogen")
+    meet = "touch {{ scratch }}/{{ number }}; until [ -e {{ scratch }}/{{ 3 - number }} ]; do sleep 0.05; done"
+    tasks = [{"name": "meet", "shell": meet, "delegate_to": "h2"}, {"name": "other", "ping": {}, "delegate_to": "h1"}]
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    run = project.playbook("site.yml", model="pool").expect(0)
+    assert [job.transport for job in run.jobs] == ["mitogen", "mitogen", "stock", "stock"]
