@@ -18,9 +18,12 @@ dependencies:
 additional_build_files:
   - src: wheels/*.whl
     dest: wheels
+  - src: myelin.py
+    dest: callback
 
 additional_build_steps:
   append_final:
     - COPY _build/wheels /wheels
     - RUN $PYCMD -m pip install /wheels/*.whl
+    - COPY _build/callback/myelin.py /usr/share/ansible/plugins/callback/
     - ENV ANSIBLE_CALLBACKS_ENABLED=myelin.core.accelerate

@@ -27,7 +27,7 @@ def example(language, page=PAGE):
 
 
 def without_figures(text):
-    return re.sub(r"(?<=lane: )[^.]*|\d+(\.\d+)*|(?<=Costliest task: )\w+", "_", text).strip()
+    return re.sub(r"(?<=lane: )[^.]*|(?<=replaced: )[^.]*|\d+(\.\d+)*|(?<=Costliest task: )\w+", "_", text).strip()
 
 
 @pytest.fixture
