@@ -107,7 +107,8 @@ bench: system $(call ready,$(ENV)) $(if $(filter release all,$(BENCH)),build/rel
 	$(PYTHON) $(PIP) faster-fifo
 	$(PYTHON) -m benches $(call nonempty,BENCH) --chart build/bench.svg
 
-wheel: build/wheel/built
+# For glibc 2.17 and later. The tests use build/wheel, which needs no zig.
+wheel: build/dist/checked
 
 system:
 	@scripts/system-packages
@@ -125,6 +126,18 @@ build/fuzz/bin/cargo-fuzz:
 build/wheel/built: $(SOURCES) | $(TOOLS)/ruff
 	rm -rf build/wheel
 	$(TOOLS)/maturin build --release --locked --out build/wheel --interpreter $(TOOLS)/python
+	touch $@
+
+build/zig/installed:
+	python3 -m venv $(@D)
+	$(@D)/bin/python $(PIP) 'maturin[zig]>=1.9.4,<2' auditwheel
+	touch $@
+
+build/dist/checked: $(SOURCES) README.md | build/zig/installed
+	rm -rf $(@D)
+	PATH="$(CURDIR)/build/zig/bin:$$PATH" maturin build --release --locked --zig --compatibility manylinux2014 \
+		--target-dir build/zig/target --out $(@D)
+	build/zig/bin/auditwheel show $(@D)/*.whl | grep -E '"manylinux_2_(5|12|17)_'
 	touch $@
 
 build/release/unpacked: | $(TOOLS)/ruff

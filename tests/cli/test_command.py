@@ -5,7 +5,7 @@ import pytest
 from ansible_myelin._native import VERSION
 
 
-@pytest.mark.parametrize("command", ["", "playbook", "agent", "doctor", "report"])
+@pytest.mark.parametrize("command", ["", "compare", "playbook", "agent", "doctor", "report"])
 def test_help_and_version(folder, command):
     usage = folder.run("myelin", *command.split(), "--help")
     assert (usage.returncode, usage.stdout[:6]) == (0, "usage:")

@@ -10,7 +10,7 @@ import pytest
 
 SOURCE = Path(__file__).parents[2] / "python" / "ansible_myelin"
 # A part may import only parts of a lower rank. Modules that are not listed are the base, of rank 0.
-RANKS = {"_pool": 1, "_patching": 1, "_insight": 2, "_run_in_fork": 2, "_ansible": 3, "_mitogen": 3}
+RANKS = {"_comparison": 1, "_pool": 1, "_patching": 1, "_insight": 2, "_run_in_fork": 2, "_ansible": 3, "_mitogen": 3}
 RANKS |= {"_install": 4, "process": 4, "__init__": 5, "_cli": 6}
 # The same, inside a part. Folders of one rank never import each other. What is not listed has rank 0.
 INNER_RANKS = {

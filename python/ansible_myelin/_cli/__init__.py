@@ -5,6 +5,7 @@ import sys
 from typing import NoReturn
 
 _COMMANDS = {
+    "compare": "run a playbook on stock Ansible and on Myelin, and compare the results",
     "playbook": "run ansible-playbook with Myelin on",
     "agent": "run a playbook on a schedule, each time in a fresh process",
     "doctor": "check that Myelin can run here, and say how to fix what is wrong",

@@ -57,4 +57,6 @@ SHIPPED = {
     **{f"ansible.utils.{name}": Safety.THREAD_SAFE for name in _IP_FILTERS.split()},
     "community.general.json_query": Safety.THREAD_SAFE,
     "ansible.posix.synchronize": Safety.TRUSTED,
+    # The callback of `myelin compare`, which only reads.
+    "myelin_recorder": Safety.THREAD_SAFE,
 }

@@ -1,0 +1,78 @@
+"""Tells a difference that Myelin makes from one that any second run has."""
+
+import collections
+import functools
+import re
+from collections.abc import Iterator
+
+from ansible_myelin._comparison.differences import EXTRA, MISSING, ORDER, STATUS, Difference, differences
+from ansible_myelin._comparison.recording import Key, Recording
+
+# Clocks and gauges. Two stock runs can agree on one by chance, so the control cannot be left to find them.
+_MEASURED = re.compile(
+    r"""result\.(
+        (start|end|stop|delta|elapsed|stat\.atime)$
+        | ansible_facts\.ansible_(
+            (date_time|loadavg|memory_mb)\.
+            | (memfree_mb|swapfree_mb|uptime_seconds)$
+            | mounts\[\d+\]\.(size_available|(block|inode)_(available|used))$
+            | env\.(SSH_CLIENT|SSH_CONNECTION|SSH_TTY|XDG_SESSION_ID|SUDO_COMMAND)$
+        )
+    )""",
+    re.VERBOSE,
+)
+_BAD = ("failed", "unreachable")
+
+
+def is_measured(difference: Difference) -> bool:
+    return bool(_MEASURED.match(difference.field))
+
+
+def judge(stock: Recording, myelin: Recording, control: Recording | None) -> Iterator[tuple[Difference, bool]]:
+    """Each difference between stock and Myelin, and whether it is noise."""
+    noise = control and _Noise(stock, myelin, control)
+    for difference in differences(stock, myelin):
+        yield difference, is_measured(difference) or bool(noise and noise.explains(difference))
+
+
+class _Noise:
+    def __init__(self, stock: Recording, myelin: Recording, control: Recording) -> None:
+        self._stock, self._myelin, self._control = stock, myelin, control
+        # In how many of a task's results each field varies between the stock runs.
+        self._places = collections.Counter((each.key.identity, each.path) for each in differences(stock, control))
+        self._reordered = any(path == ORDER for _, path in self._places)
+        # Differences come entry by entry.
+        self._varying = functools.lru_cache(maxsize=1)(self._varying_in)
+
+    def explains(self, difference: Difference) -> bool:
+        key, path = difference.key, difference.path
+        if path == ORDER:
+            return self._reordered
+        if path in (STATUS, MISSING, EXTRA):
+            stock, myelin, control = (_status(key, each) for each in (self._stock, self._myelin, self._control))
+            if myelin == control:
+                return True
+            # However much stock varies, it did not do this.
+            if myelin in _BAD:
+                return False
+            if stock != control:
+                return True
+        elif key not in self._control.entries or path in self._varying(key):
+            return True
+        # A random choice among a few values gives some hosts the same one twice. A random line is never there twice.
+        return self._places[key.identity, path] >= (1 if key.host is None and path in (MISSING, EXTRA) else 2)
+
+    def _varying_in(self, key: Key) -> set[str]:
+        """The paths that the control does not confirm, and those below one whose keys or length vary."""
+        stock, myelin, control = (each.fields(key) for each in (self._stock, self._myelin, self._control))
+        varying = {path for path, field in stock.items() if path not in control or control[path].digest != field.digest}
+        varying |= control.keys() - stock.keys()
+        # Keys that only the first run has are its own doing. Keys that only the control has are random.
+        unsteady = {path for path in varying & stock.keys() if stock[path].kind != "mapping"}
+        unsteady |= {control[path].parent or "" for path in control.keys() - stock.keys()}
+        return varying | {path for path, field in myelin.items() if path not in stock and field.parent in unsteady}
+
+
+def _status(key: Key, recording: Recording) -> str | None:
+    stored = recording.entries.get(key)
+    return stored and (stored.entry.status or "present")
