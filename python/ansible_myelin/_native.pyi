@@ -141,7 +141,51 @@ class Snapshot:
     def of_variables(mappings: Sequence[object], whole: bool) -> Snapshot:
         """Unless `whole` is set, a large variable counts by its first few hundred items and by its lengths."""
 
+    @staticmethod
+    def of_top_levels(containers: Sequence[object]) -> Snapshot:
+        """Their items count by identity."""
+
     def unchanged(self) -> bool: ...
+
+@final
+class Reader:
+    def __new__(
+        cls, objects: Sequence[type], scalars: Sequence[type], containers: Sequence[type], most_bytes: int
+    ) -> Reader:
+        """`objects` count by identity. The others count by exact type, value, tags and order."""
+
+    def read(self, variables: dict[str, Any], path: tuple[str, ...]) -> Read | None:
+        """What is at `path`, as far as that leads through dicts. None if it is too large, or has an unlisted type."""
+
+@final
+class Read:
+    @property
+    def size(self) -> int:
+        """About how many bytes it keeps alive."""
+
+    def matches(self, variables: dict[str, Any]) -> bool: ...
+    @staticmethod
+    def all_match(reads: dict[Any, Read], variables: dict[str, Any]) -> bool: ...
+
+@final
+class Copier:
+    def __new__(
+        cls,
+        *,
+        plain: Sequence[type],
+        tagged: dict[type, type],
+        lazy: Sequence[type],
+        unread: type,
+        trust_tag: type,
+        idle_tags: Sequence[type],
+    ) -> Copier:
+        """`tagged` is by the type without tags. `idle_tags` are those that rendering only carries along."""
+
+    def rendered(self, container: object) -> Any:
+        """A copy with the same tags and no lazy container, or None if anything in it may need rendering."""
+
+    def untagged(self, value: object, other: Callable[[Any], Any]) -> Any:
+        """A copy without tags. A value of an unlisted type is given to `other`."""
 
 @final
 class SnapshotCache: ...

@@ -9,6 +9,7 @@ mod router;
 mod snapshot;
 mod spawner;
 mod streams;
+mod variables;
 mod waiting;
 
 use pyo3::prelude::*;
@@ -34,6 +35,8 @@ mod _native {
     use super::snapshot::{Snapshot, SnapshotCache, Watch};
     #[pymodule_export]
     use super::spawner::{Child, Spawner};
+    #[pymodule_export]
+    use super::variables::{Copier, Read, Reader};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -190,6 +190,17 @@ impl Snapshot {
         Self(record)
     }
 
+    #[staticmethod]
+    fn of_top_levels(containers: Vec<Bound<'_, PyAny>>) -> Self {
+        let mut record = Record::default();
+        for each in &containers {
+            if let Some(container) = Container::of(each) {
+                record.add_items(each.py(), container);
+            }
+        }
+        Self(record)
+    }
+
     fn unchanged(&self, py: Python<'_>) -> bool {
         self.0.unchanged(py)
     }

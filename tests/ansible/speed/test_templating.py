@@ -80,10 +80,8 @@ def test_a_deprecation_names_the_collection_that_gave_it(project, as_on_stock):
     assert hits["callers"]
 
 
-@pytest.mark.parametrize(("plugin", "is_reused"), [("plain", True), ("meddling", False)])
-def test_compiled_code_outlasts_a_filter_that_cannot_reach_the_engine(
-    project, as_on_stock, tmp_path, plugin, is_reused
-):
+@pytest.mark.parametrize("plugin", ["plain", "meddling"])
+def test_compiled_code_outlasts_a_projects_own_filter(project, as_on_stock, tmp_path, plugin):
     project.write(
         "filter_plugins/mine.py",
         """
@@ -113,4 +111,4 @@ def test_compiled_code_outlasts_a_filter_that_cannot_reach_the_engine(
     counts = tmp_path / "counts"
     as_on_stock(project, in_controller=True, env={"COUNTS_FILE": counts})
     first, *_, last = map(int, counts.read_text().split())
-    assert (last > first) == is_reused
+    assert last > first

@@ -24,6 +24,10 @@ job_began = Event()
 cache_entry = Event()
 # In the controller, given the type and the safety of a plugin that is not thread-safe, which it has itself loaded.
 controller_loaded_plugin = Event()
+# In a worker, when its memory of files has changed. Given the job that it changed for, or None for all.
+file_cache_changed = Event()
+# In a job, given a host's variables that were made for an earlier one.
+variables_reused = Event()
 # In a job, before the first trusted plugin runs.
 trusted_plugin_used = Event()
 # Given a container that a template is about to call a method of, which may change it.
@@ -31,6 +35,9 @@ template_changes = Event()
 
 # The host whose variables are being made, or "" for none; None outside `get_vars`.
 variables_for: contextvars.ContextVar[str | None] = contextvars.ContextVar("myelin_variables_for", default=None)
+
+# Set on a table of filters or tests that a plugin has put one of its own in.
+IS_EDITED = "_myelin_is_edited"
 
 # The methods of dict, list and set that change nothing.
 _READING = frozenset({"copy", "count", "get", "index", "items", "keys", "values"})
@@ -63,6 +70,11 @@ class Events(PatchSet):
             return get_vars(*args, **kwargs)
         finally:
             variables_for.reset(token)
+
+    @around(features.PLUGIN_TABLE + ".__setitem__", "A plugin can put in a filter under a name that caches know")
+    def note_edit(self, put: Function, table: Any, *args: Any) -> None:
+        vars(table)[IS_EDITED] = True
+        put(table, *args)
 
     @replaces("jinja2.runtime:Context.call", "A template such as `vars.x.append(1)` changes the variable itself")
     def announce_changes(self, call: Function) -> Function:

@@ -7,8 +7,8 @@ text once, and skipping a repetition there changes nothing.
 import contextlib
 import contextvars
 import sys
-import traceback
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any
 
 from ansible_myelin._ansible.compat import features
@@ -19,6 +19,13 @@ from ansible_myelin._pool.reasons import Reason
 _DISPLAY = "ansible.utils.display:Display."
 # What a process does once for each plugin or library.
 _LOADING = frozenset({"_find_and_load", "_load_module_source", "_load_config_defs", "_ensure_non_collection_wrappers"})
+
+
+def _is_loading() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name not in _LOADING:
+        frame = frame.f_back
+    return frame is not None
 
 
 class Warnings(PatchSet):
@@ -32,6 +39,17 @@ class Warnings(PatchSet):
         # How many this process has given. Another thread's only keep something out of a cache.
         self.count = 0
         self._is_muted = contextvars.ContextVar("myelin_is_muted", default=False)
+        self._heard: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar("myelin_heard", default=None)
+
+    @contextlib.contextmanager
+    def heard(self) -> Iterator[list[Any]]:
+        """Collects the warnings that this thread gives, each as upstream passes it."""
+        heard: list[Any] = []
+        token = self._heard.set(heard)
+        try:
+            yield heard
+        finally:
+            self._heard.reset(token)
 
     @contextlib.contextmanager
     def muted(self) -> Iterator[None]:
@@ -46,6 +64,8 @@ class Warnings(PatchSet):
     @around(_DISPLAY + "_deprecated", "Work that warns is not cached", features.WITH_DATA_TAGS)
     def count_warning(self, give: Function, *args: Any, **kwargs: Any) -> None:
         self.count += 1
+        if (heard := self._heard.get()) is not None:
+            heard.append(args[1] if len(args) > 1 else None)
         if not self._is_muted.get():
             give(*args, **kwargs)
 
@@ -56,6 +76,6 @@ class Warnings(PatchSet):
     )
     def count_warning_in_result(self, capture: Function, *args: Any, **kwargs: Any) -> None:
         scope = scopes.current()
-        if scope and any(frame.f_code.co_name in _LOADING for frame, _ in traceback.walk_stack(sys._getframe())):
+        if scope and _is_loading():
             scope.taint(Reason.LOADING_WARNED)
         self.count_warning(capture, *args, **kwargs)

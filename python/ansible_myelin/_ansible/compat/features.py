@@ -12,7 +12,7 @@ from ansible.plugins.strategy import StrategyBase
 from ansible.utils import display
 from ansible.vars import manager
 
-from ansible_myelin._patching import Releases
+from ansible_myelin._patching import Releases, targets
 
 
 def _module(name: str) -> ModuleType | None:
@@ -50,6 +50,8 @@ WARNING_CONTEXT = (
     if hasattr(display, "_DeferredWarningContext")
     else "ansible._internal._display_utils:DeferredWarningContext"
 )
+# An environment's filters, or its tests.
+PLUGIN_TABLE = f"ansible.{'_internal._templating._jinja_plugins' if HAS_DATA_TAGS else 'template'}:JinjaPluginIntercept"
 # What `compile_mode` reads.
 COMPILE_MODE = tuple(
     f"ansible._internal._templating._jinja_bits:{name}"
@@ -74,6 +76,12 @@ def task_context(task: Any, task_vars: dict[str, Any], host: Any) -> Iterator[No
     finally:
         if tracker := getattr(context, "_new_secrets", None):
             tracker.unregister()
+
+
+def warn_again(summary: Any) -> None:
+    """Give a warning that a release with data tags has put together before."""
+    context = targets.owner_of(WARNING_CONTEXT + ".current").current(optional=True)
+    (context.capture if context else display.Display()._warning)(summary)
 
 
 def track_secrets() -> Any:

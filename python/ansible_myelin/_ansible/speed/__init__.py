@@ -5,10 +5,12 @@ Each module is one optimisation, which can be turned off or deleted on its own, 
 
 from ansible_myelin._ansible.speed.base import Optimisation
 from ansible_myelin._ansible.speed.callers import Callers
+from ansible_myelin._ansible.speed.containers import Containers
 from ansible_myelin._ansible.speed.deferral import Deferral
 from ansible_myelin._ansible.speed.facts import Facts
 from ansible_myelin._ansible.speed.fields import Fields
 from ansible_myelin._ansible.speed.host_lists import HostLists
+from ansible_myelin._ansible.speed.host_variables import HostVariables
 from ansible_myelin._ansible.speed.includes import Includes
 from ansible_myelin._ansible.speed.options import Options
 from ansible_myelin._ansible.speed.plain_values import PlainValues
@@ -16,12 +18,16 @@ from ansible_myelin._ansible.speed.plugin_lookup import PluginLookup
 from ansible_myelin._ansible.speed.preload import Preload
 from ansible_myelin._ansible.speed.tags import Tags
 from ansible_myelin._ansible.speed.templates import Templates
+from ansible_myelin._ansible.speed.values import Values
 from ansible_myelin._ansible.speed.vars_files import VarsFiles
 
 OPTIMISATIONS: tuple[type[Optimisation], ...] = (
     Fields,
     PlainValues,
+    Containers,
     Templates,
+    HostVariables,
+    Values,
     Callers,
     PluginLookup,
     Options,

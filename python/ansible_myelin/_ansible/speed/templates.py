@@ -1,23 +1,27 @@
 """Compiling each Jinja text once, in one process, for all of them.
 
-Only code is kept, never a value. Jinja may call a filter while it compiles, as in `{{ 10 | random }}`, and such
-code is not kept. Stale when plugins change, since the code depends on how each filter takes its arguments.
+Only code is kept, never a value. It depends on how each filter and test takes its arguments, which is checked at each
+use. Jinja may call a filter while it compiles, as in `{{ '/etc' | realpath }}`, and then the code is kept only if the
+filter is pure.
 """
 
+import collections
 import contextvars
+import functools
 import hashlib
+import logging
 import marshal
-import operator
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2.environment
 import jinja2.nodes
+from ansible.errors import AnsibleError
 
 from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
-from ansible_myelin._ansible.plugins import vetting
+from ansible_myelin._ansible.speed import environments, purity
 from ansible_myelin._ansible.speed.base import Optimisation
 from ansible_myelin._patching import Function, around, listens_to
 from ansible_myelin._pool import scope as scopes
@@ -25,41 +29,47 @@ from ansible_myelin._pool import scope as scopes
 _ENVIRONMENT = "jinja2.environment:Environment."
 _BITS = "ansible._internal._templating._jinja_bits:"
 _MOST_BYTES = 32 << 20
-_settings_of = operator.attrgetter(
-    "block_start_string",
-    "block_end_string",
-    "variable_start_string",
-    "variable_end_string",
-    "comment_start_string",
-    "comment_end_string",
-    "line_statement_prefix",
-    "line_comment_prefix",
-    "trim_blocks",
-    "lstrip_blocks",
-    "newline_sequence",
-    "keep_trailing_newline",
-    "optimized",
-    "autoescape",
-)
+
+_log = logging.getLogger(__name__)
+# "filter" or "test", and a name.
+_Plugin = tuple[str, str]
+
+
+class _Entry(NamedTuple):
+    code: CodeType
+    # How each takes its arguments.
+    plugins: dict[_Plugin, str]
+    folded: set[_Plugin]
 
 
 class _Compilation:
-    code: CodeType | None = None
-    called_a_plugin = False
+    def __init__(self) -> None:
+        self.code: CodeType | None = None
+        self.plugins: list[_Plugin] = []
+        self.folded: set[_Plugin] = set()
 
 
 _compilation: contextvars.ContextVar[_Compilation | None] = contextvars.ContextVar("myelin_compilation", default=None)
 
 
+def _plugin_of(node: Any) -> _Plugin:
+    return "filter" if isinstance(node, jinja2.nodes.Filter) else "test", "".join(node.name)
+
+
+def _calling_of(environment: Any, plugin: _Plugin) -> str:
+    try:
+        function = (environment.filters if plugin[0] == "filter" else environment.tests).get(plugin[1])
+    except (AnsibleError, jinja2.TemplateError):
+        function = None
+    marks = ("jinja_pass_arg", "contextfilter", "evalcontextfilter", "environmentfilter")
+    return "absent" if function is None else repr([getattr(function, mark, None) for mark in marks])
+
+
 def _key(environment: Any, source: Any, *details: Any) -> bytes | None:
-    kind = type(environment)
-    if not isinstance(source, str) or not kind.__module__.startswith("ansible."):
+    if not isinstance(source, str) or not (settings := environments.describe(environment)):
         return None
-    if vetting.may_have_adjusted_templating(scopes.current()):
-        # A plugin can do that in ways that the key does not cover.
-        return None
-    how = (kind.__name__, _settings_of(environment), list(environment.extensions), features.compile_mode(), details)
-    return hashlib.sha256(repr(how).encode() + str.encode(source, "utf-8", "surrogatepass")).digest()
+    how = repr((settings, features.compile_mode(), details))
+    return hashlib.sha256(how.encode() + str.encode(source, "utf-8", "surrogatepass")).digest()
 
 
 def _compiled(compile_expression: Function, *args: Any) -> Any:
@@ -82,40 +92,59 @@ class Templates(Optimisation):
 
     def __init__(self, installation: Installation) -> None:
         super().__init__(installation)
-        self._code: dict[bytes, CodeType | bytes] = {}
+        self._entries: dict[bytes, _Entry | bytes] = {}
         self._size = 0
+        self._is_pure = functools.cache(purity.is_pure_plugin)
+        # Why texts were compiled in this process.
+        self.misses: collections.Counter[str] = collections.Counter()
 
-    def _recall(self, key: bytes) -> CodeType | None:
-        code = self._code.get(key)
-        if isinstance(code, bytes):
-            code = self._code[key] = marshal.loads(code)
-        return code
+    def _miss(self, cause: str) -> None:
+        self.misses[cause] += 1
+        _log.debug("a text is compiled: %s", cause)
+
+    def _recall(self, key: bytes | None, environment: Any) -> CodeType | None:
+        entry = self._entries.get(key) if key else None
+        if key and isinstance(entry, bytes):
+            entry = self._entries[key] = _Entry(*marshal.loads(entry))
+        if not isinstance(entry, _Entry):
+            self._miss("it is new, or was not kept" if key else "a plugin has changed the environment")
+        elif any(_calling_of(environment, plugin) != calling for plugin, calling in entry.plugins.items()):
+            self._miss("another plugin has the name of one that it uses")
+        elif self._are_pure(environment, entry.folded):
+            return entry.code
+        return None
+
+    def _are_pure(self, environment: Any, folded: set[_Plugin]) -> bool:
+        if folded and not (environments.has_own_plugins(environment) and all(self._is_pure(*each) for each in folded)):
+            self._miss("Jinja calls an impure filter as it compiles")
+            return False
+        return True
 
     @listens_to(events.cache_entry)
     def keep(self, key: bytes, marshalled: bytes) -> None:
         if self._size > _MOST_BYTES:
-            self.forget()
-        if key not in self._code:
-            self._code[key] = marshalled
+            self._entries, self._size = {}, 0
+        if key not in self._entries:
+            self._entries[key] = marshalled
             self._size += len(marshalled)
 
     @listens_to(events.plugins_changed)
-    def forget(self) -> None:
-        self._code.clear()
-        self._size = 0
+    def forget_purity(self) -> None:
+        self._is_pure.cache_clear()
 
-    def _compile_and_keep(self, key: bytes, compile_it: Function, *args: Any) -> Any:
+    def _compile_and_keep(self, key: bytes, compile_it: Function, environment: Any, *args: Any) -> Any:
         warnings = self.warnings.count
         token = _compilation.set(compilation := _Compilation())
         try:
-            result = compile_it(*args)
+            result = compile_it(environment, *args)
         finally:
             _compilation.reset(token)
         code = result if isinstance(result, CodeType) else compilation.code
         scope = scopes.current()
-        is_repeatable = not compilation.called_a_plugin and self.warnings.count == warnings
-        if code and is_repeatable and not vetting.may_have_adjusted_templating(scope):
-            self.keep(key, marshalled := marshal.dumps(code))
+        if code and self.warnings.count == warnings and self._are_pure(environment, compilation.folded):
+            plugins = {plugin: _calling_of(environment, plugin) for plugin in compilation.plugins}
+            self._entries.pop(key, None)
+            self.keep(key, marshalled := marshal.dumps((code, plugins, compilation.folded)))
             # Nothing that an unvetted plugin could have touched outlives its process.
             if scope and not scope.unvetted:
                 scope.cache_entries.append((key, marshalled))
@@ -124,8 +153,9 @@ class Templates(Optimisation):
     @around(_ENVIRONMENT + "compile(source, name, filename, raw, defer_init)", "Each template is compiled once")
     def compile_once(self, compile_it: Function, environment: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
         # A text, or a file with its name and path.
-        key = _key(environment, source, *args) if len(args) < 3 and not kwargs else None
-        if key and (code := self._recall(key)):
+        is_text = isinstance(source, str) and len(args) < 3 and not kwargs
+        key = _key(environment, source, *args) if is_text else None
+        if is_text and (code := self._recall(key, environment)):
             return self.hit(code, compile_it, environment, source, *args)
         if key:
             return self._compile_and_keep(key, compile_it, environment, source, *args)
@@ -139,23 +169,29 @@ class Templates(Optimisation):
         self, compile_it: Function, environment: Any, source: Any, undefined_to_none: bool = True
     ) -> Any:
         key = _key(environment, source, None, None, "expression")
-        if key is None:
-            return compile_it(environment, source, undefined_to_none)
-        if code := self._recall(key):
+        if code := self._recall(key, environment):
             code = self.hit(code, _compiled, compile_it, environment, source, undefined_to_none)
             template = environment.template_class.from_code(environment, code, environment.make_globals(None))
             return jinja2.environment.TemplateExpression(template, undefined_to_none)
+        if key is None:
+            return compile_it(environment, source, undefined_to_none)
         return self._compile_and_keep(key, compile_it, environment, source, undefined_to_none)
 
-    @around("jinja2.nodes:_FilterTestCommon.as_const", "Code in which a filter has been folded is not kept")
-    def note_folding(self, fold: Function, *args: Any, **kwargs: Any) -> Any:
+    @around(_ENVIRONMENT + "_generate(source)", "Code is kept with the filters and tests that it was made for")
+    def note_plugins(self, generate: Function, environment: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
+        if compilation := _compilation.get():
+            compilation.plugins += map(_plugin_of, source.find_all((jinja2.nodes.Filter, jinja2.nodes.Test)))
+        return generate(environment, source, *args, **kwargs)
+
+    @around("jinja2.nodes:_FilterTestCommon.as_const", "Code in which an impure filter has been folded is not kept")
+    def note_folding(self, fold: Function, node: Any, *args: Any, **kwargs: Any) -> Any:
         called = True
         try:
-            return fold(*args, **kwargs)
+            return fold(node, *args, **kwargs)
         except jinja2.nodes.Impossible as refusal:
             # It has a cause only when the plugin ran and failed.
             called = refusal.__cause__ is not None
             raise
         finally:
             if called and (compilation := _compilation.get()):
-                compilation.called_a_plugin = True
+                compilation.folded.add(_plugin_of(node))

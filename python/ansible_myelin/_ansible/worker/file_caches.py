@@ -6,6 +6,7 @@ Which process read a file first decides whether a later change to it is seen, so
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
+from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.worker.objects import ObjectReader
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.journal import Place
@@ -27,6 +28,8 @@ class Overlay(MutableMapping[str, Any]):
         return (set, (list(self),)) if self._kind is set else (dict, (), None, None, iter(self.items()))
 
     def note(self, key: str, place: Place | None) -> None:
+        if key in self._shared or key in self._unread:
+            events.file_cache_changed(None)
         if place is None:
             self._shared[key] = None
         else:
@@ -51,6 +54,7 @@ class Overlay(MutableMapping[str, Any]):
 
     def __setitem__(self, key: str, value: Any) -> None:
         self._own()[key] = value
+        events.file_cache_changed(scopes.current())
 
     def __delitem__(self, key: str) -> None:
         if key not in self:

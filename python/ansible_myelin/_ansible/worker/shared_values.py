@@ -64,6 +64,11 @@ class SharedValues(PatchSet):
                 watch.add({"": facts})
         return variables
 
+    @listens_to(events.variables_reused)
+    def watch_again(self, variables: dict[str, Any]) -> None:
+        if watch := current():
+            watch.add(variables)
+
     @around(_MANAGER + "set_nonpersistent_facts", _ENDS_WORKER)
     @around(_MANAGER + "set_host_variable", _ENDS_WORKER)
     @around(_MANAGER + "set_host_facts", _ENDS_WORKER)

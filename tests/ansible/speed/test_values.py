@@ -1,0 +1,165 @@
+"""Reusing rendered values and other hosts' variables. One worker serves every job, so each stale entry would be hit."""
+
+import pytest
+
+from tests.ansible.speed.common import HAS_TAGS, RELEASE, messages
+
+
+@pytest.fixture
+def project(make_project):
+    return make_project(hosts=3, forks=1)
+
+
+def test_equal_is_not_the_same(project, as_on_stock):
+    project.write(
+        "site.yml",
+        """
+        - hosts: h1
+          gather_facts: false
+          vars: {inner: "{{ item | type_debug }} {{ item | to_json }} {{ item }}", outer: "<{{ inner }}>", word: a}
+          tasks:
+            - name: Values
+              debug: {msg: "{{ outer }}"}
+              loop: [&one 1, *one, 1.0, true, '1', 0.0, -0.0, [1], [true], {a: 1, b: 2}, {b: 2, a: 1}]
+            - {name: Trusted, debug: {msg: "{{ text }}!"}, vars: {text: "{{ word }}"}}
+            - {name: Unsafe, debug: {msg: "{{ text }}!"}, vars: {text: !unsafe "{{ word }}"}}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    assert len({item["msg"] for item in stock.results("Values")["h1"]["results"]}) == 10
+    assert messages(stock, "Unsafe") == {"h1": "{{ word }}!"}
+    assert hits["values"]
+
+
+def test_each_kind_of_read_is_checked(project, as_on_stock):
+    project.write("group_vars/all.yml", "{port: 80, site: west, address: '{{ site }}-{{ number }}'}")
+    project.write(
+        "show.yml",
+        """
+        - name: "Show {{ step }}"
+          debug:
+            msg:
+              - "{{ later | default('absent') }}"
+              - "{{ table.a | default('absent') }} {{ table['items'] is string }}"
+              - "{{ groups.all | map('extract', hostvars, 'address') | join(' ') }}"
+              - "{{ hostvars.h2.later | default('absent') }} {{ 'later' in hostvars.h3 }}"
+              - "{{ 'h9' in hostvars }} {{ hostvars.h9 is defined }} {{ groups.extra | default([]) | length }}"
+              - "{{ hostvars.h1.group_names | join }} {{ hostvars.h1.cached | default('absent') }}"
+              - "{{ hostvars.h3.keys() | select('eq', 'later') | list | length }}"
+              - "{{ ansible_facts.cached | default('absent') }} {{ hostvars.h1.from_file | default('absent') }}"
+        """,
+    )
+    project.write("more.yml", "from_file: read")
+    changes = [
+        "set_fact: {later: here}",
+        "set_fact: {table: {a: 2, items: x}}",
+        "{set_fact: {site: east}, when: number == 2}",
+        "add_host: {name: h9, groups: extra, number: 9}",
+        "add_host: {name: h9, site: north}",
+        "group_by: {key: odd}",
+        "set_fact: {cached: kept, cacheable: true}",
+        "include_vars: more.yml",
+        "meta: clear_facts",
+    ]
+    steps = [f"    - {{import_tasks: show.yml, vars: {{step: {step}}}}}" for step in range(len(changes) + 1)]
+    tasks = [line for change, step in zip(changes, steps[1:], strict=True) for line in (f"    - {change}", step)]
+    head = "- hosts: h1:h2:h3\n  gather_facts: false\n  vars: {table: {b: 1}}\n  tasks:"
+    project.write("site.yml", "\n".join([head, steps[0], *tasks, ""]))
+    stock, hits = as_on_stock(project)
+    shown = [str(messages(stock, f"Show {step}")["h1"]) for step in range(len(changes))]
+    assert len(set(shown)) == len(changes)
+    assert (hits["values"] > 50, hits["host_variables"] > 20) == (True, True)
+
+
+def test_what_is_impure_runs_as_often_as_in_stock(project, as_on_stock):
+    project.write("part.j2", "first")
+    project.write(
+        "filter_plugins/mine.py",
+        """
+        def count(value):
+            with open(value, "a") as file:
+                file.write("x")
+            return ""
+
+        class FilterModule:
+            def filters(self):
+                return {"count_calls": count, "basename": count}
+        """,
+    )
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          vars:
+            asked: "{{ lookup('pipe', 'printf x >>' ~ scratch ~ '/lookup') }}"
+            around: "<{{ asked }}>"
+            drawn: "{{ 1000000000 | random }}"
+            moment: "{{ ('2020-01-01' | to_datetime('%Y-%m-%d')).now().isoformat() }}"
+            drawn_again: "{{ drawn }}"
+            moment_again: "{{ moment }}"
+            included: "{% include 'part.j2' %}"
+            there: "{{ (scratch ~ '/flag') is exists }}"
+          tasks:
+            - {debug: {msg: "{{ around }}{{ around }}"}, loop: [1, 2]}
+            - {name: "Own [any lane]", debug: {msg: "{{ [scratch ~ '/own'] | map('count_calls') | join }}"}}
+            - {name: "Shadow [any lane]", debug: {msg: "{{ (scratch ~ '/shadow') | basename }}"}}
+            - assert: {that: ["drawn != drawn_again", "moment != moment_again"], quiet: true}
+            - {name: Before, debug: {msg: "{{ included }} {{ there }}"}}
+            - {raw: "echo second > {{ playbook_dir }}/part.j2; touch {{ scratch }}/flag", run_once: true}
+            - {name: After, debug: {msg: "{{ included }} {{ there }}"}}
+            - {name: Counts, raw: "cd {{ scratch }}; wc -c lookup own shadow; echo first > {{ playbook_dir }}/part.j2"}
+        """,
+    )
+    stock, hits = as_on_stock(project, env={"MYELIN_TRUSTED_PLUGINS": "*"})
+    assert (messages(stock, "Before")["h3"], messages(stock, "After")["h3"]) == ("first False", "second True")
+    assert stock.results("Counts")["h1"]["stdout"].split()[:6] == ["6", "lookup", "3", "own", "3", "shadow"]
+    assert hits["values"]
+
+
+def test_no_job_can_change_a_reused_container_for_another(project, as_on_stock):
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          vars:
+            base: [{name: "{{ inventory_hostname }}", rows: [1]}]
+            both: "{{ base + [{'name': 'fixed', 'rows': []}] }}"
+            sorted: "{{ [3, 1, 2] | sort }}"
+          tasks:
+            - name: Change
+              debug:
+                msg: "{% set _ = both[1].rows.append(number) %}{% set _ = sorted.append(number) %}{{ [both, sorted] }}"
+            - {name: Read, debug: {msg: "{{ [both, sorted] }}"}}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    assert messages(stock, "Change")["h3"][1] == [1, 2, 3, 3]
+    assert messages(stock, "Read")["h2"] == [[{"name": "h2", "rows": [1]}, {"name": "fixed", "rows": []}], [1, 2, 3]]
+    assert hits["values"]
+    assert bool(hits["containers"]) == HAS_TAGS
+
+
+@pytest.mark.skipif(RELEASE < (2, 20), reason="older releases do not deprecate facts")
+def test_a_reused_value_warns_as_its_rendering_did(project, as_on_stock):
+    project.write("group_vars/all.yml", "{port: 80, inner: '{{ ansible_system }}', outer: '<{{ inner }}>'}")
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - {setup: {gather_subset: ['!all', '!min', platform], filter: ansible_system}}
+            - {name: Nested, debug: {msg: "{{ outer }}"}, register: nested}
+            - {name: Direct, debug: {msg: "{{ ansible_system }}"}}
+            - {name: Elsewhere, debug: {msg: "{{ ansible_system }}"}}
+            - {name: Others, debug: {msg: "{{ hostvars.h1.outer }}"}, loop: [1, 2], register: others}
+            - {name: Coerced, debug: {msg: "{{ 'maybe' | bool }}"}, register: coerced}
+            - name: Kept
+              debug: {msg: "{{ [nested.deprecations, others.results[1].warnings, coerced.deprecations] }}"}
+        """,
+    )
+    stock, hits = as_on_stock(project, env={"ANSIBLE_DEPRECATION_WARNINGS": "true"})
+    assert all(messages(stock, "Kept")["h3"])
+    assert (hits["values"] > 10, hits["host_variables"] > 3) == (True, True)
