@@ -57,7 +57,7 @@ def test_warnings(folder):
     warned = {name for name, check in checks.items() if check["status"] == "warning"}
     assert warned - {"memory"} == {"switch", "settings", "descriptors"}
     assert ("memory" in warned) == (memory.available_bytes() is not None)
-    assert checks["switch"]["fix"] == "export ANSIBLE_CALLBACKS_ENABLED=junit,myelin.core.accelerate"
+    assert checks["switch"]["message"].endswith("export ANSIBLE_CALLBACKS_ENABLED=junit,myelin.core.accelerate")
     assert "summary" in checks["settings"]["message"]
 
 

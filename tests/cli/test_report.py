@@ -22,6 +22,7 @@ BUSY = EXAMPLE | {
     "forks": 5,
     "forks_limited_seconds": 50,
     "waited_for_seconds": 0,
+    "modules_on_stock": {"jobs": 0, "waiting_seconds": 0},
     **{key: [] for key in ("tasks", "variables", "templates", "hosts_waited_for", "trusted_plugins")},
     **{key: {} for key in ("unvetted_plugins", "fallbacks", "workers_replaced", "optimisations_off")},
 }
@@ -67,6 +68,9 @@ def test_the_manuals_report_gives_the_manuals_text(show):
         (IDLE | {"pace": "controller", "largest_batch": 5000}, ["forks = 66"]),
         (IDLE | {"forks_limited_seconds": 5}, []),
         (IDLE | {"cpu_seconds": {"controller": 90, "children": 10}, "cpus": 64}, []),
+        ({"modules_on_stock": {"jobs": 600, "waiting_seconds": 190}}, ["transport = mitogen"]),
+        ({"modules_on_stock": {"jobs": 40, "waiting_seconds": 190}}, []),
+        ({"transport_fallbacks": {"unavailable": 600}}, ["pip install --upgrade 'ansible-myelin[mitogen]'"]),
         ({"process_model": "forking"}, ["process_model = pool"]),
         (UNVETTED, ["trusted_plugins = old, shout"]),
         ({"unvetted_plugins": {"shout": 3}}, []),
@@ -116,6 +120,13 @@ def test_what_changed(show):
         f"5.00 s unlisted - gone ({TASK['file']}:{TASK['line']})",
         "400 0 -400 shout",
     } <= set(lines)
+
+
+def test_jobs_by_transport(show):
+    carried = BUSY | {"transports": {"mitogen": 90, "stock": 7}, "transport_fallbacks": {"async": 4, "new": 3}}
+    assert "Jobs by transport: 90 mitogen, 7 stock." in show(carried)[1]
+    assert re.search(r"stock's transport\n.*\n +4  async\n +3  new\n", show(carried)[1])
+    assert re.search(r"0 +90 +\+90  mitogen", show(BUSY, carried)[1])
 
 
 def test_names_stay_text(show):

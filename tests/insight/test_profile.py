@@ -120,3 +120,12 @@ def test_nothing_is_timed_unless_it_is_asked_for(make_project):
         env = {"MYELIN_REPORT": None, "MYELIN_SUMMARY": summary}
         run = project.playbook("site.yml", model="pool", env=env).expect(0)
         assert run.results("ask")["h1"]["msg"] == f"seen {json.dumps([summary, summary])}"
+
+
+@pytest.mark.parametrize(("transport", "jobs"), [("stock", 1), ("mitogen", 0)])
+def test_modules_that_mitogen_could_have_carried(make_project, transport, jobs):
+    project = make_project(hosts=1)
+    project.write("site.yml", "- {hosts: all, gather_facts: false, tasks: [ping: {}, raw: 'true', debug: {}]}")
+    run = project.playbook("site.yml", model="pool", env={"MYELIN_TRANSPORT": transport, "MYELIN_REQUIRED": False})
+    figures = run.expect(0).report["modules_on_stock"]
+    assert (figures["jobs"], figures["waiting_seconds"] > 0) == (jobs, bool(jobs))

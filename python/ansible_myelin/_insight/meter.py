@@ -7,8 +7,8 @@ import time
 Label = str | tuple[str, int | None]
 # How often it was rendered, its CPU, and how long it waited for lookups.
 Renders = dict[Label, tuple[int, float, float]]
-# A job's CPU, its waiting, and what it rendered.
-Cost = tuple[float, float, Renders]
+# A job's CPU, its waiting, what it rendered, and whether it ran a module through a connection that `transport` covers.
+Cost = tuple[float, float, Renders, bool]
 
 
 class Entry:
@@ -49,6 +49,7 @@ class Meter:
         # The variable that is being looked up, until its rendering begins.
         self.wanted: str | None = None
         self.open_file: str | None = None
+        self.starts_python = False
 
     def enter(self, label: Label) -> Entry:
         """Gives the entry to `switch` back to."""
@@ -79,4 +80,4 @@ class Meter:
 
     def cost(self) -> Cost:
         waiting = 0.0 if self._idle_before is None else max(0.0, _idle_clock() - self._idle_before)
-        return time.thread_time() - self._began, waiting, self.renders()
+        return time.thread_time() - self._began, waiting, self.renders(), self.starts_python

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ansible_myelin._insight.meter import Cost, Label, Meter, Renders
 from ansible_myelin._pool import limits
+from ansible_myelin._pool.transports import STOCK, Fallback
 
 _MOST_TASKS = 50
 _MOST_OTHERS = 20
@@ -21,6 +22,7 @@ WrittenTask = tuple[str, str, str | None, int | None]
 
 class Profiled(Protocol):
     kind: Hashable
+    transport: str | Fallback | None
 
     @property
     def host_name(self) -> str: ...
@@ -62,6 +64,7 @@ class Profile:
         self._tasks: dict[WrittenTask, _Totals] = collections.defaultdict(_Totals)
         self._renders: dict[Label, _Totals] = collections.defaultdict(_Totals)
         self._delays: dict[str, _Totals] = collections.defaultdict(_Totals)
+        self._on_stock = _Totals()
         self._hosts: set[str] = set()
         self._forks = self._largest_batch = 0
         self.forks_limited = 0.0
@@ -107,7 +110,10 @@ class Profile:
         task.wall += self._shared_clock - began
         if measured is None:
             return
-        cpu, waiting, renders = measured
+        cpu, waiting, renders, starts_python = measured
+        if starts_python and job.transport == STOCK:
+            self._on_stock.count += 1
+            self._on_stock.waiting += waiting
         task.cpu += cpu
         task.waiting += waiting
         if self._in_lockstep and job.kind == self._kind:
@@ -155,6 +161,7 @@ class Profile:
                 "cpu": round(sum(each.cpu for each in self._tasks.values()), 3),
                 "waiting": round(sum(each.waiting for each in self._tasks.values()), 3),
             },
+            "modules_on_stock": {"jobs": self._on_stock.count, "waiting_seconds": round(self._on_stock.waiting, 3)},
             "tasks": [
                 {"name": self._mask(name), "action": action, "file": self._path(file), "line": line}
                 | {"jobs": each.count, "wall_seconds": round(each.wall, 3), **_seconds(each)}

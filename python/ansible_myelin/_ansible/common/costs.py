@@ -16,6 +16,8 @@ _ENGINE = "ansible._internal._templating._engine:TemplateEngine."
 _TAGS = "ansible._internal._datatag._tags:"
 _VARIABLES = "The report names the variables that cost most to render"
 _TEMPLATES = "The report names the templates that cost most to render"
+_CONNECTIONS = ("ansible.plugins.connection.ssh", "ansible.plugins.connection.local")
+_WITHOUT_MODULES = ("pause", "raw", "reboot", "script", "wait_for_connection")
 
 # A thread that a plugin starts has none.
 _meter: contextvars.ContextVar[Meter | None] = contextvars.ContextVar("myelin_meter", default=None)
@@ -37,9 +39,10 @@ class JobCosts(PatchSet):
     @around("ansible.plugins.action:ActionBase.__init__", "The report tells a job's waiting from its computing")
     def note_wait(self, initialise: Function, action: Any, *args: Any, **kwargs: Any) -> None:
         initialise(action, *args, **kwargs)
-        waits = getattr(action, "_requires_connection", True) or type(action).__module__.endswith(".pause")
-        if waits and (scope := scopes.current()) and scope.meter:
-            scope.meter.note_wait()
+        name, meter = type(action).__module__.rpartition(".")[2], _meter.get()
+        if meter and scopes.current() and (getattr(action, "_requires_connection", True) or name == "pause"):
+            meter.note_wait()
+            meter.starts_python |= name not in _WITHOUT_MODULES and type(action._connection).__module__ in _CONNECTIONS
 
 
 class LazyRenderCosts(PatchSet):

@@ -56,7 +56,7 @@ def _make_worker(*args: Any, **kwargs: Any) -> Any:
 def starts_its_own_workers(strategy: Any) -> str | None:
     for ancestor in type(strategy).__mro__:
         module = sys.modules.get(ancestor.__module__)
-        if getattr(module, "WorkerProcess", None) is WorkerProcess:
+        if module is not strategies and getattr(module, "WorkerProcess", None) is WorkerProcess:
             return f"the strategy in {ancestor.__module__} starts worker processes by itself. Use another strategy."
     return None
 

@@ -248,14 +248,14 @@ class Session:
             self._inbox.append(message)
         if handle and result.verdict:
             del self._running[handle]
-            if self._profile:
-                self._profile.job_ended(handle, result.verdict.cost)
             # In stock a slot is taken until its worker has exited, so with one slot the next task comes after that.
             if result.verdict.retire and all(other.worker_pid != handle.worker_pid for other in self._running):
                 self._exiting[handle.slot] = handle.worker_pid, time.monotonic() + _LONGEST_EXIT
             else:
                 self._free_slots[handle.slot] = None
             self._observer.job_ended(handle, handle.finish(result.verdict))
+            if self._profile:
+                self._profile.job_ended(handle, result.verdict.cost)
 
     def _free_slots_of_exited(self) -> None:
         for slot, (pid, deadline) in list(self._exiting.items()):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import sys
 
 from ansible_myelin import _settings
@@ -19,17 +20,30 @@ def main(arguments: list[str]) -> int:
     parser = Parser(
         "myelin doctor",
         description="Check that Myelin can run with this folder's Ansible configuration, and say how to fix problems.",
-        epilog="It runs one ping task on this machine, and contacts no other. It exits with 1 if Myelin could not run.",
+        epilog="Without PLAYBOOK it runs one ping task on this machine. It contacts no other.\n"
+        "It exits with 1 if Myelin could not run.",
+    )
+    parser.add_argument(
+        "playbook", metavar="PLAYBOOK", nargs="?", help="run no task, and say what in this project will cost speed"
+    )
+    parser.add_argument(
+        "-i", "--inventory", action="append", default=[], help="an inventory whose variables to read with PLAYBOOK"
     )
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     parser.add_argument("--patches", action="store_true", help="list Myelin's patches, and whether each is on")
     options = parser.parse_args(arguments)
     as_json = options.json
+    if options.playbook is None and options.inventory:
+        parser.error("--inventory needs a PLAYBOOK")
+    if options.patches and options.playbook is not None:
+        parser.error("--patches takes no PLAYBOOK")
+    if missing := [name for name in options.inventory if "," not in name and not os.path.exists(name)]:
+        parser.error(f"the inventory {missing[0]!r} does not exist")
     if options.patches:
         return _list_patches(as_json)
 
     findings = []
-    for finding in examine():
+    for finding in examine(options.playbook, options.inventory):
         findings.append(finding)
         if not as_json:
             print(_format(finding), flush=True)

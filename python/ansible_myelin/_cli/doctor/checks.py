@@ -4,11 +4,12 @@ import importlib.metadata
 import importlib.util
 import os
 import platform
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator, Sequence
 
 from ansible_myelin import _install, _settings
 from ansible_myelin._ansible.controller.configuration import Configuration, ConfigurationError, read_configuration
-from ansible_myelin._cli.doctor import memory, patches, trial
+from ansible_myelin._ansible.survey.outcome import Survey
+from ansible_myelin._cli.doctor import memory, patches, project, switch, trial
 from ansible_myelin._cli.doctor.finding import Finding
 from ansible_myelin._native import VERSION
 from ansible_myelin._patching import Need
@@ -18,7 +19,8 @@ from ansible_myelin._pool import limits
 _MEGABYTE = 1024 * 1024
 
 
-def examine() -> Iterator[Finding]:
+def examine(playbook: str | None = None, inventories: Sequence[str] = ()) -> Iterator[Finding]:
+    """With a playbook, its project is looked at in place of running a task."""
     ansible_version = _installed_version("ansible-core")
     versions = f"Myelin {VERSION}, ansible-core {ansible_version or 'missing'}, Python {platform.python_version()}"
     if ansible_version is None:
@@ -36,14 +38,24 @@ def examine() -> Iterator[Finding]:
 
     yield (suitability := _versions(versions))
     yield Finding("configuration", "ok", configuration.file or "no ansible.cfg, so Ansible's defaults apply")
-    yield _switch(configuration)
-    settings = yield from _myelin_settings(configuration)
+    is_suitable = suitability.status == "ok"
+    settings, about_settings = _myelin_settings(configuration)
+    found = project.survey(playbook, list(inventories), settings) if playbook is not None and is_suitable else None
+    beside = os.path.dirname(os.path.abspath(playbook)) if playbook else os.getcwd()
+    yield switch.check(configuration, found.folders if isinstance(found, Survey) else [beside])
+    yield from about_settings
     yield _mitogen(configuration)
-    if suitability.status == "ok":
+    if is_suitable:
         yield from _patches(settings)
     forks = configuration.forks
     workers = min(forks, limits.cpu_count()) if settings.process_model == "threading" else forks
     yield _descriptors(forks, workers)
+    if isinstance(found, Survey):
+        yield from project.findings(found, configuration, settings)
+    elif found:
+        yield found
+    if playbook is not None:
+        return
     task = trial.run()
     if task.status != "error":
         yield _memory(forks, workers, trial.largest_process_bytes(), memory.available_bytes())
@@ -65,38 +77,19 @@ def _versions(versions: str) -> Finding:
     return Finding("versions", "ok", versions)
 
 
-def _switch(configuration: Configuration) -> Finding:
-    origin = configuration.callbacks_origin
-    from_environment = origin.startswith("env")
-    place = "the variable ANSIBLE_CALLBACKS_ENABLED" if from_environment else origin
-    if trial.SWITCH in configuration.callbacks:
-        return Finding("switch", "ok", f"on, in {place}")
-    callbacks = ",".join([*filter(None, configuration.callbacks), trial.SWITCH])
-    off = "off: only `myelin playbook` and `myelin agent` use Myelin"
-    if from_environment:
-        return Finding(
-            "switch", "warning", f"{off}; {place} overrides any file", f"export ANSIBLE_CALLBACKS_ENABLED={callbacks}"
-        )
-    return Finding("switch", "warning", off, _setting_fix(configuration, f"callbacks_enabled = {callbacks}"))
-
-
 def _setting_fix(configuration: Configuration, line: str) -> str:
     return f"under [defaults] in {configuration.file or 'a new ansible.cfg'}, set: {line}"
 
 
-def _myelin_settings(configuration: Configuration) -> Generator[Finding, None, _settings.Settings]:
-    """Returns the settings, or the defaults if they cannot be read."""
+def _myelin_settings(configuration: Configuration) -> tuple[_settings.Settings, list[Finding]]:
+    """The settings are the defaults if they cannot be read."""
     fix = f"correct it under [myelin] in {configuration.file or 'ansible.cfg'}, or in its MYELIN_ variable"
     try:
         settings = _settings.load(configuration.file)
     except _settings.SettingsError as error:
-        yield Finding("settings", "error", str(error), fix)
-        return _settings.Settings()
-    for warning in settings.warnings:
-        yield Finding("settings", "warning", warning, fix)
-    if not settings.warnings:
-        yield Finding("settings", "ok", f"process_model = {settings.process_model}")
-    return settings
+        return _settings.Settings(), [Finding("settings", "error", str(error), fix)]
+    warnings = [Finding("settings", "warning", warning, fix) for warning in settings.warnings]
+    return settings, warnings or [Finding("settings", "ok", f"process_model = {settings.process_model}")]
 
 
 def _mitogen(configuration: Configuration) -> Finding:

@@ -15,6 +15,8 @@ _LEAST_SECONDS = 0.5
 # More forks are advised only up to this load on the CPUs, and to a number that ordinary limits allow.
 _MOST_LOAD = 0.8
 _MOST_FORKS = 100
+# About what it takes to start ssh and Python. Waiting beyond that is the module's own work.
+_START_SECONDS = 0.25
 
 
 class Advice(NamedTuple):
@@ -27,7 +29,7 @@ class Advice(NamedTuple):
 def best(report: Report) -> list[Advice]:
     rules = [_keep_workers, _trust_plugins, _optimise]
     if has_profile(report):
-        rules += [_raise_forks, _render_once, _gather_once, _let_hosts_run_ahead]
+        rules += [_raise_forks, _use_mitogen, _render_once, _gather_once, _let_hosts_run_ahead]
     least = max(_LEAST_SECONDS, _LEAST_SHARE * report["wall_seconds"])
     found = (each for rule in rules if report["wall_seconds"] for each in rule(report) if each.gain >= least)
     return sorted(found, reverse=True)[:_MOST]
@@ -84,6 +86,22 @@ def _raise_forks(report: Report) -> Iterator[Advice]:
             f"{share(load, 1)} busy. Set under [defaults]:"
         )
         yield Advice(limited * (1 - forks / wanted), text, f"forks = {wanted}")
+
+
+def _use_mitogen(report: Report) -> Iterator[Advice]:
+    jobs, waiting = report["modules_on_stock"]["jobs"], report["modules_on_stock"]["waiting_seconds"]
+    # Mitogen has to start on each host first.
+    if waiting and jobs >= 3 * report["hosts"]:
+        text = (
+            f"{counted(jobs, 'job')} each started Python on a target, and waited {seconds(waiting)} in all. "
+            "To keep it running, pip install 'ansible-myelin[mitogen]' and set under [myelin]:"
+        )
+        part = min(waiting, jobs * _START_SECONDS) / max(waiting, sum(report["task_seconds"].values()))
+        yield Advice(report["wall_seconds"] * part * (1 - report["hosts"] / max(1, jobs)), text, "transport = mitogen")
+    elif missing := report["transport_fallbacks"].get("unavailable"):
+        text = f"{counted(missing, 'job')} took stock's transport, because Mitogen is missing or untested. Run:"
+        part = min(1, missing * _START_SECONDS / max(_START_SECONDS, sum(report["task_seconds"].values())))
+        yield Advice(report["wall_seconds"] * part, text, "pip install --upgrade 'ansible-myelin[mitogen]'")
 
 
 def _render_once(report: Report) -> Iterator[Advice]:

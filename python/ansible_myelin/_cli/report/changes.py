@@ -4,7 +4,7 @@ import collections
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from ansible_myelin._cli.report.layout import reason_text, seconds, table, task_title
+from ansible_myelin._cli.report.layout import fallback_text, reason_text, seconds, table, task_title
 from ansible_myelin._cli.report.reading import Report, has_profile
 from ansible_myelin._insight.names import place
 
@@ -17,6 +17,8 @@ _COUNTS = (
     ("fallbacks", "Jobs that left the kept workers", reason_text),
     ("unvetted_plugins", "Jobs with an unvetted plugin", str),
     ("workers_replaced", "Workers replaced", reason_text),
+    ("transports", "Jobs by transport", str),
+    ("transport_fallbacks", "Jobs that fell back to stock's transport", fallback_text),
 )
 _Entry = dict[str, Any]
 

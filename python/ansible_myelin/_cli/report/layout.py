@@ -5,6 +5,7 @@ from typing import Any
 
 from ansible_myelin._insight.names import place
 from ansible_myelin._pool.reasons import Reason
+from ansible_myelin._pool.transports import Fallback
 
 _LONGEST_NAME = 70
 
@@ -29,6 +30,10 @@ def task_title(task: Mapping[str, Any]) -> str:
 def reason_text(key: str) -> str:
     """A later release may have reasons that this one does not."""
     return next((reason.value for reason in Reason if reason.key == key), key)
+
+
+def fallback_text(key: str) -> str:
+    return next((reason.value for reason in Fallback if reason.key == key), key)
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:

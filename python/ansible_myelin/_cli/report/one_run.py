@@ -3,7 +3,7 @@
 import textwrap
 
 from ansible_myelin._cli.report import advice
-from ansible_myelin._cli.report.layout import counted, reason_text, seconds, share, table, task_title
+from ansible_myelin._cli.report.layout import counted, fallback_text, reason_text, seconds, share, table, task_title
 from ansible_myelin._cli.report.reading import Report, has_profile
 from ansible_myelin._insight.names import place
 
@@ -30,6 +30,8 @@ def _totals(report: Report) -> list[str]:
         f"  CPU: {seconds(cpu['controller'])} in the main process, "
         f"and {seconds(cpu['children'])} in workers, ssh and local modules.",
     ]
+    if transports := [f"{count:,} {name}" for name, count in report["transports"].items() if count]:
+        lines.insert(2, f"  Jobs by transport: {', '.join(transports)}.")
     if has_profile(report):
         limited = report["forks_limited_seconds"]
         for_how_long = f"the limit for {seconds(limited)} ({share(limited, wall)})" if limited else "never the limit"
@@ -82,11 +84,13 @@ def _fallbacks(report: Report) -> list[list[str]]:
     def by_reason(key: str) -> list[tuple[int, str]]:
         return [(count, reason_text(reason)) for reason, count in report[key].items() if reason != "idle"]
 
+    fell_back = ((count, fallback_text(reason)) for reason, count in report["transport_fallbacks"].items())
     off = [f"  {name}, because {why}" for name, why in report["optimisations_off"].items()]
     return [
         table("Jobs that left the kept workers", ("Jobs", "Reason"), by_reason("fallbacks")),
         table("Unvetted plugins", ("Jobs", "Plugin"), (each[::-1] for each in report["unvetted_plugins"].items())),
         table("Workers replaced", ("Workers", "Reason"), by_reason("workers_replaced")),
+        table("Jobs that fell back to stock's transport", ("Jobs", "Reason"), fell_back),
         off and ["Optimisations that are off", *off],
     ]
 

@@ -30,12 +30,15 @@ _COLLECTIONS = {
     "workers_replaced": {str: int},
     "optimisations_off": {str: str},
     "trusted_plugins": [str],
+    "transports": {str: int},
+    "transport_fallbacks": {str: int},
 }
 # These come together, or not at all.
 _PROFILE = {
     **dict.fromkeys(("cpus", "hosts", "largest_batch", "forks"), int),
     **dict.fromkeys(("forks_limited_seconds", "waited_for_seconds"), float),
     "task_seconds": {"cpu": float, "waiting": float},
+    "modules_on_stock": {"jobs": int, "waiting_seconds": float},
     "tasks": [{"name": str, "action": str, **_PLACE, "jobs": int, "wall_seconds": float, **_SECONDS}],
     "variables": [{"name": str, "renders": int, **_SECONDS}],
     "templates": [{**_PLACE, "renders": int, **_SECONDS}],
