@@ -24,7 +24,7 @@ LOOKUP = """
     calls = []
 
     class LookupModule(LookupBase):
-        def run(self, terms, variables=None):
+        def run(self, terms, variables=None, **options):
             calls.append(open("ran", "w").close())
             return terms
 """
