@@ -130,6 +130,7 @@ def test_jobs_by_transport(show):
 
 
 def test_names_stay_text(show):
+    assert "prêt\xa0: a\u200db" in show(BUSY | {"tasks": [TASK | {"name": "prêt\xa0: a\u200db"}]})[1]
     name = "a\x1b[2J\n{0}%s\u202e\udc80é"
     figures = {"tasks": [TASK | {"name": name, "file": name}], "unvetted_plugins": {name: 900}, "fallbacks": {name: 1}}
     for reports in ([BUSY | figures], [BUSY, BUSY | figures]):

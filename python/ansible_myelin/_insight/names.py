@@ -1,12 +1,18 @@
 """Users' names and paths, made fit for a terminal."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 
+def _is_text(character: str) -> bool:
+    """Python also takes other spaces, and the joiners that some scripts need, for unprintable."""
+    return character.isprintable() or character in "\u200c\u200d" or unicodedata.category(character) == "Zs"
+
+
 def printable(text: str) -> str:
     """On one line, and with no escape sequence."""
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+    return "".join(each if _is_text(each) else each.encode("unicode_escape").decode() for each in text)
 
 
 def place(entry: Mapping[str, Any]) -> str:
