@@ -44,6 +44,7 @@ def parse_arguments():
     add("--workloads", type=list_of(cpu.WORKLOADS), help=f"for `cpu`, with commas: {', '.join(cpu.WORKLOADS)}")
     add("--projects", type=list_of(PROJECTS), help=f"for `real`, with commas: {', '.join(PROJECTS)}")
     add("--downloads", type=Path, default=DEFAULT_FOLDER, metavar="DIR", help="for `real` (default: build/real)")
+    add("--delay", type=positive, metavar="MS", help="for `real`: delay each packet, each way, by this much")
     add("--sides", type=list_of(SIDES), help=f"with commas (default: those a figure needs): {', '.join(SIDES)}")
     add("--hosts", type=positive, help=f"default: {HOSTS}, or the benchmark's own; for `wide`, the largest size")
     add("--forks", type=positive, help=f"default: {FORKS}, or the benchmark's own")

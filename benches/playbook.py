@@ -127,4 +127,6 @@ def _lanes(label, side, path, jobs) -> dict | None:
     report = json.loads(path.read_text())
     if report["process_model"] != side.process_model or sum(report["jobs"].values()) != jobs:
         raise BenchError(f"{label} started {jobs} jobs, but Myelin's report says otherwise: {report}")
+    if side.transport == "mitogen" and report["transport_fallbacks"] and not report["transports"]["mitogen"]:
+        raise BenchError(f"No job of {label} went by Mitogen: {report['transport_fallbacks']}")
     return report["jobs"]

@@ -13,6 +13,7 @@ class Side:
     mitogen: bool
     pinned: bool = True
     process_model: str | None = None  # None: without Myelin.
+    transport: str = "stock"
 
     def environment(self, report: Path, site_packages: Path | None = None) -> dict:
         variables = {}
@@ -25,11 +26,15 @@ class Side:
             variables["MYELIN_PROCESS_MODEL"] = self.process_model
             variables["MYELIN_REQUIRED"] = "true"
             variables["MYELIN_REPORT"] = str(report)
+        if self.transport != "stock":
+            variables["MYELIN_TRANSPORT"] = self.transport
         return variables
 
     def is_compared_with(self, other: "Side") -> bool:
         """A Myelin side is set against the same controller without Myelin, and against the default model."""
-        if not self.process_model or other == self or other.mitogen != self.mitogen:
+        if self.transport != "stock":
+            return other.name in ("stock", "mitogen+myelin")
+        if not self.process_model or other.transport != "stock" or other == self or other.mitogen != self.mitogen:
             return False
         return other.process_model in (None, "pool")
 
@@ -51,6 +56,7 @@ def _all_sides():
         yield Side(f"{base}+myelin", mitogen, process_model="pool")
         for model in ("forking", "threading"):
             yield Side(f"{base}+myelin-{model}", mitogen, process_model=model)
+    yield Side("myelin-transport", False, process_model="pool", transport="mitogen")
 
 
 SIDES = {side.name: side for side in _all_sides()}

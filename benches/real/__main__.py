@@ -27,6 +27,7 @@ def main():
     add("project", choices=PROJECTS)
     add("side", choices=SIDES)
     add("--hosts", type=int, default=HOSTS, help="default: %(default)s")
+    add("--delay", type=int, metavar="MS", help="delay each packet, each way, by this much")
     add("--downloads", type=Path, default=DEFAULT_FOLDER, metavar="DIR", help="default: build/real")
     add("--work", type=Path, default=DEFAULT_FOLDER / "work", metavar="DIR", help="default: build/real/work")
     add("--source", type=Path, metavar="DIR", help="a folder that holds ansible_myelin (default: the installed one)")
@@ -34,7 +35,7 @@ def main():
     downloads = Downloads(options.downloads.absolute())
     downloads.fetch()
     deployment = Deployment(options.project, options.hosts, downloads, options.work, options.source)
-    run = deployment.run(SIDES[options.side], words[split + 1 :])
+    run = deployment.run(SIDES[options.side], words[split + 1 :], options.delay)
     print(f"{run.jobs} jobs, {run.cpu:.2f} s of CPU, {run.wall:.1f} s of wall time, lanes: {run.lanes}")
     print(f"The output and Myelin's report are in {deployment.folder}.")
 

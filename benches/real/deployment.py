@@ -3,6 +3,7 @@
 import importlib.util
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from benches.playbook import Run, measure
@@ -51,8 +52,8 @@ class Deployment:
             shutil.copytree(source / package, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
         subprocess.run([self._programs / "python", "-m", "compileall", "-q", folder], check=True)
 
-    def run(self, side: Side, wrapper=()) -> Run:
-        """`wrapper` goes before the command: a profiler, or `env` and some settings."""
+    def run(self, side: Side, wrapper=(), delay: int | None = None) -> Run:
+        """`wrapper` goes before the command: a profiler, or `env` and some settings. `delay` is in milliseconds."""
         report = self.folder / "report.json"
         report.unlink(missing_ok=True)
         environment = {
@@ -70,7 +71,7 @@ class Deployment:
             f"{self.project} on {side.name}",
             side,
             report,
-            prefix=[TARGETS, self.downloads.base, self.folder, str(self.hosts)],
+            prefix=["env", f"DELAY={delay or ''}", f"PYTHON={sys.executable}", TARGETS, self.downloads.base, self.folder, str(self.hosts)],
             command=[*wrapper, str(self._programs / "python"), str(self._programs / script), *arguments],
             environment=environment,
             output=str(self.folder / "output.txt"),

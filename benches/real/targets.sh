@@ -5,9 +5,12 @@
 # 127.0.0.1:(2200+N) that accepts FOLDER/key. What it changed is left in FOLDER/nodeN/upper.
 # All of them share a network that has only loopback, and COMMAND can write only under FOLDER and /dev/shm.
 # The targets are not COMMAND's descendants, and they end when it does.
+# With DELAY, a relay that PYTHON runs delays the connections by that many milliseconds each way.
 set -euo pipefail
 base=$1 folder=$2 count=$3
 shift 3
+ports=2200
+if [ -n "${DELAY:-}" ]; then ports=12200; fi
 
 read_only() {
     mount --bind "$1" "$1"
@@ -42,14 +45,14 @@ become_target() {
     # Enough to manage files, users and processes. Nothing here reaches the kernel's own state.
     local allowed=-all,+chown,+dac_override,+fowner,+fsetid,+kill,+setgid,+setuid,+setpcap,+setfcap,+sys_chroot,+sys_resource
     exec env -i PATH=/usr/sbin:/usr/bin setpriv --bounding-set "$allowed" \
-        /usr/sbin/sshd -D -e -f /dev/null -h /run/host_key -o "ListenAddress=127.0.0.1:$((2200 + $1))" \
+        /usr/sbin/sshd -D -e -f /dev/null -h /run/host_key -o "ListenAddress=127.0.0.1:$((ports + $1))" \
         -o AuthorizedKeysFile=/run/key.pub -o StrictModes=no -o PasswordAuthentication=no -o MaxStartups=100 \
         -o LogLevel=ERROR -o 'Subsystem=sftp internal-sftp'
 }
 
 wait_for_target() {
     for _ in $(seq 300); do
-        if (: <"/dev/tcp/127.0.0.1/$((2200 + $1))") 2>/dev/null; then return; fi
+        if (: <"/dev/tcp/127.0.0.1/$(($2 + $1))") 2>/dev/null; then return; fi
         sleep 0.1
     done
     echo "Target $1 did not start:" | cat - "$folder/node$1.log" >&2
@@ -76,7 +79,12 @@ network)
         STAGE=target unshare --mount --pid --uts --ipc --fork --kill-child "$0" "$base" "$folder" "$count" "$number" \
             </dev/null >"$folder/node$number.log" 2>&1 &
     done
-    for number in $(seq "$count"); do wait_for_target "$number"; done
+    for number in $(seq "$count"); do wait_for_target "$number" "$ports"; done
+    if [ -n "${DELAY:-}" ]; then
+        mapfile -t pairs < <(for number in $(seq "$count"); do echo "$((2200 + number)):$((ports + number))"; done)
+        "$PYTHON" "$(dirname "$0")/delay.py" "$DELAY" "${pairs[@]}" </dev/null >"$folder/delay.log" 2>&1 &
+        wait_for_target "$count" 2200
+    fi
     mount -t tmpfs tmpfs /dev/shm
     unset STAGE
     "$@"

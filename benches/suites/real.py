@@ -9,7 +9,7 @@ from benches.session import progress, require_same_work, reuse, take_turns
 from benches.table import JOBS, REUSED, WALL, Column, Table
 
 HOSTS = 6
-SIDES = ("stock", "stock+myelin", "mitogen", "mitogen+myelin")
+SIDES = ("stock", "stock+myelin", "mitogen", "mitogen+myelin", "myelin-transport")
 CPU = Column("cpu", "CPU, s", "less")
 
 
@@ -17,7 +17,7 @@ def compare(session, deployment) -> list:
     rows, first = session.rows(deployment.project, SIDES), None
     for side in take_turns(list(rows), session.repeats(1)):
         label = f"{deployment.project}, {side.name}"
-        run, left = deployment.run(side), files.left_on_targets(deployment.folder)
+        run, left = deployment.run(side, delay=session.options.delay), files.left_on_targets(deployment.folder)
         progress(f"{label}: {run.jobs} jobs, {run.cpu:.1f} s of CPU, {len(left)} files")
         first = first or (run, left)
         require_same_work(label, first[0], run)
@@ -36,6 +36,7 @@ def run(session):
         rows += compare(session, Deployment(name, hosts, downloads, session.lab.folder / name))
     note = (
         f"{hosts} hosts over loopback SSH, {hosts} forks, with {' and '.join(REQUIREMENTS[:2])} on Python 3.12. "
+        + (f"Each packet is delayed by {session.options.delay} ms. " if session.options.delay else "")
         + " ".join(f"{PROJECTS[name].__doc__}." for name in names)
     )
     return Table("Real projects", note, [JOBS, CPU, WALL, REUSED], rows)

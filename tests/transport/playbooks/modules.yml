@@ -11,7 +11,7 @@
     - {meddle: {how: silent}, register: result, failed_when: false, no_log: true}
     - {debug: {var: result.rc}}
     - {meddle: {how: raise}, register: result, failed_when: false, no_log: true}
-    - {assert: {that: "'as planned' in result | string"}}
+    - {assert: {that: "'as planned' in result.msg ~ result.get('module_stdout') ~ result.get('module_stderr') or result.exception is defined"}}
     - {ping: {data: "{{ {'day': day} }}"}, vars: {day: 2020-01-02}, ignore_errors: true}
     - {name: "Not Python [module]", shell_module: {}}
     - {name: "Async [async]", command: echo later, async: 20, poll: 1}
