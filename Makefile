@@ -1,9 +1,12 @@
 # Every target does its own set-up, under build/. It needs Rust, make and Python 3.11 or later.
 
-# An environment is named ANSIBLE-PYTHON, with -bare added if it has no Mitogen.
+# An environment is named ANSIBLE-PYTHON, with -bare added if it has no Mitogen, or -old if it has the oldest.
 OLDEST := 2.16-3.11
 NEWEST := 2.22-3.14
-MATRIX := 2.16-3.12-bare 2.17-3.11 2.18-3.12 2.19-3.11 2.19-3.13-bare 2.20-3.14 2.21-3.12 2.22-3.13 2.22-3.14-bare
+MATRIX := 2.16-3.12-bare 2.17-3.11 2.18-3.12 2.19-3.11 2.19-3.13-bare 2.20-3.14 2.21-3.12 2.22-3.13 2.22-3.14-bare \
+	2.16-3.11-old 2.20-3.12-old
+OLDEST_MITOGEN := 0.3.36
+mitogen_for = $(if $(findstring bare,$(1)),,'mitogen$(if $(findstring old,$(1)),==$(OLDEST_MITOGEN),<0.4)')
 # For the targets that use one environment, as in: make bench ENV=2.16-3.11
 ENV ?= $(NEWEST)
 BENCH ?= cpu wait data queue
@@ -30,7 +33,7 @@ test: lint test-rust system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
 	DIFFERENTIAL_MODELS=pool,threading build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE)
 
 # The tests whose outcome depends on the release of ansible-core.
-PER_RELEASE := tests/cases tests/differential tests/reliability tests/mitogen tests/ansible/speed \
+PER_RELEASE := tests/cases tests/differential tests/reliability tests/mitogen tests/transport tests/ansible/speed \
 	tests/ansible/test_fallbacks.py tests/patching
 
 lint: $(TOOLS)/ruff
@@ -48,7 +51,7 @@ test-rust:
 # The tests that depend most on the release. For all of them:
 # make test-matrix MATRIX_TESTS=tests MATRIX_MODELS=pool,forking,threading
 MATRIX_MODELS ?= pool,threading
-MATRIX_TESTS ?= tests/ansible/speed tests/differential tests/reliability/test_worker_deaths.py \
+MATRIX_TESTS ?= tests/ansible/speed tests/transport tests/differential tests/reliability/test_worker_deaths.py \
 	-k 'not (everyday or transfers or large_role or delegation or become or generated or harness or support)'
 
 test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
@@ -76,10 +79,11 @@ test-soak: $(call ready,$(ENV))
 
 # Every other combination of model, strategy and mishap.
 test-long: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m long tests/native tests/cases tests/differential tests/reliability tests/mitogen \
+	$(PYTHON) $(PYTEST) -m long tests/native tests/cases tests/differential tests/reliability tests/mitogen tests/transport \
 		-k 'not (generated or chaos or soak)'
 
 # TARGETS takes names and options, as in: make test-upstream TARGETS='--resume --audit'
+# For the targets of modules and actions: make test-upstream TARGETS='--modules --transport mitogen --ssh'
 # With a new `cryptography`, stock Ansible prints this warning, and fails the targets that compare its output.
 QUIET_IMPORTS := PYTHONWARNINGS='ignore:DSA is deprecated'
 test-upstream: system $(call ready,$(ENV))
@@ -154,7 +158,7 @@ build/env/demo/created:
 
 build/env/%/created:
 	python=$$(scripts/find-python $(word 2,$(subst -, ,$*))) && "$$python" -m venv $(@D)
-	$(@D)/bin/python $(PIP) 'ansible-core==$(word 1,$(subst -, ,$*)).*' $(if $(findstring bare,$*),,'mitogen<0.4') \
+	$(@D)/bin/python $(PIP) 'ansible-core==$(word 1,$(subst -, ,$*)).*' $(call mitogen_for,$*) \
 		pexpect psutil pytest pytest-timeout pytest-xdist
 	touch $@
 

@@ -83,13 +83,13 @@ class LinkRouter(mitogen.parent.Router):
         return self.context_class(self, self._link.context_id, name="self")
 
     def route(self, msg: Any) -> None:
-        self.send(msg.dst_id, msg.handle, msg.data, msg.reply_to or 0, msg.enc)
+        self.send(msg.dst_id, msg.handle, msg.data, msg.reply_to or 0, wire.encoding(msg))
 
     def send(self, destination: int, handle: int, payload: bytes, reply_to: int = 0, encoding: int = 0) -> None:
         """A dead mux shows when the reply is awaited. A message that has no reply is only ever a hope."""
         if not self.is_dead:
             with contextlib.suppress(ConnectionError):
-                self._link.send(encoding or mitogen.core.Message.ENC_BIN, destination, handle, reply_to, payload)
+                self._link.send(encoding or wire.RAW, destination, handle, reply_to, payload)
 
     def ask(self, handle: int, payload: bytes) -> bytes:
         """A request to the mux in raw bytes."""

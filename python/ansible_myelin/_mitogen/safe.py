@@ -32,8 +32,8 @@ _RECONNECTING = frozenset({"reboot", "wait_for_connection"})
 # Built-in modules that start no thread, leave no file open, and neither read their own payload nor start it again.
 _ON_FILES = "blockinfile copy file find lineinfile ping replace slurp stat tempfile"
 _PLAIN = frozenset(f"modules/{name}.py" for name in f"{_ON_FILES} command getent".split())
-# Those of them that no other user's process can be in the way of.
-_RUNNING_NO_PROGRAMS = frozenset(f"modules/{name}.py" for name in _ON_FILES.split())
+# Those of them that may share a process, and that no other user's process can be in the way of.
+_HANDLING_FILES = frozenset(f"modules/{name}.py" for name in _ON_FILES.split())
 
 # Past this, sftp is as fast, and holds less in memory.
 LARGEST_FILE = 4 << 20
@@ -96,5 +96,5 @@ def is_plain(module_path: str) -> bool:
     return module_path.removeprefix(_BUILT_IN) in _PLAIN
 
 
-def runs_programs(module_path: str) -> bool:
-    return module_path.removeprefix(_BUILT_IN) not in _RUNNING_NO_PROGRAMS
+def only_handles_files(module_path: str) -> bool:
+    return module_path.removeprefix(_BUILT_IN) in _HANDLING_FILES

@@ -6,7 +6,7 @@ import importlib.util
 from ansible_myelin._patching import targets
 
 # The oldest release of the 0.3 series that has been tested.
-OLDEST = (0, 3, 54)
+OLDEST = (0, 3, 36)
 
 # Used by the rest of the adapter. Each set of patches has its own list too.
 _NEEDED = (
@@ -21,7 +21,7 @@ _NEEDED = (
     "ansible_mitogen.services:ContextService._connect(key, spec, via)",
     "ansible_mitogen.services:ContextService._forget_context_unlocked(context)",
     "ansible_mitogen.services:ContextService._on_context_disconnect",
-    "mitogen.core:Message.ENC_BIN",
+    "mitogen.core:Message.HEADER_MAGIC",
     "mitogen.core:Router._async_route(msg, in_stream)",
     "mitogen.core:Router._invoke(msg, stream)",
     "mitogen.core:MitogenProtocol._send(msg)",

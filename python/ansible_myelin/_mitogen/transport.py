@@ -90,6 +90,7 @@ class Transport(PatchSet):
     @on_instance(_CONNECTION + "reset", "A reset ends Mitogen's connection too")
     def resetting(self, reset: Function, connection: Any) -> Function:
         def reset_both() -> Any:
+            _catch_up(connection)
             if safe.kind_of(connection) == "ssh" and (route := self._new_route(connection)):
                 route.retire()
             return reset()
@@ -137,12 +138,13 @@ class Transport(PatchSet):
         names = set_options(executor, variables, templar)
         connection = executor._connection
         # A loop keeps its connection, and sets the options again for each item.
+        _catch_up(connection)
         is_wrapped = _STATE in vars(connection)
         if scopes.current() and self._wanted(variables, templar) == MITOGEN:
             vars(connection)[_STATE] = _State()
             if not is_wrapped and (kind := safe.kind_of(connection)):
                 self.apply(self.executing, connection, connection)
-                for method in (self.resetting, self.putting, self.fetching) if kind == "ssh" else ():
+                for method in (self.resetting, self.putting, self.fetching, self.closing) if kind == "ssh" else ():
                     self.apply(method, connection, connection)
         elif is_wrapped:
             vars(connection)[_STATE] = None
@@ -194,6 +196,16 @@ class Transport(PatchSet):
             state.objection = route.take_module(script, shebang, str(built[-1]))
         return built
 
+    @around(_ACTION + "_make_tmp_path", "Where temporary folders go is asked once for each connection")
+    def make_folder(self, make: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
+        if (state := _state_of(action)) is None or isinstance(route := self._route(action, state), Fallback):
+            return make(action, *args, **kwargs)
+        route.housekeeper.is_making_folder = True
+        try:
+            return make(action, *args, **kwargs)
+        finally:
+            route.housekeeper.is_making_folder = False
+
     @around(_ACTION + "_is_pipelining_enabled", "A module that Mitogen runs is never copied to the target")
     def pipelines(self, is_enabled: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
         state = _state_of(action)
@@ -228,6 +240,7 @@ class Transport(PatchSet):
             state = vars(connection)[_STATE]
             by_stock = functools.partial(execute, cmd, *args, **kwargs)
             if not (state and state.route and state.route.carrier):
+                _catch_up(connection)
                 return by_stock()
             carrier, state.route.carrier = state.route.carrier, None
             return carrier(by_stock, str(cmd))
@@ -239,7 +252,10 @@ class Transport(PatchSet):
         def put_either(in_path: Any, out_path: Any) -> Any:
             state = vars(connection)[_STATE]
             is_on_route = state and state.route and not state.objection and not scopes.required().has_fallen_back
-            return (0, b"", b"") if is_on_route and state.route.put(in_path, out_path) else put(in_path, out_path)
+            if is_on_route and state.route.housekeeper.put(in_path, out_path, put):
+                return 0, b"", b""
+            _catch_up(connection)
+            return put(in_path, out_path)
 
         return put_either
 
@@ -248,9 +264,23 @@ class Transport(PatchSet):
         def fetch_by_stock(*args: Any, **kwargs: Any) -> Any:
             if vars(connection)[_STATE]:
                 scopes.required().note_fallback(Fallback.FILE)
+            _catch_up(connection)
             return fetch(*args, **kwargs)
 
         return fetch_by_stock
+
+    @on_instance(_CONNECTION + "close", "Nothing that was put off is left undone")
+    def closing(self, close: Function, connection: Any) -> Function:
+        def catch_up_and_close() -> Any:
+            _catch_up(connection)
+            return close()
+
+        return catch_up_and_close
+
+
+def _catch_up(connection: Any) -> None:
+    if (state := vars(connection).get(_STATE)) and state.route:
+        state.route.catch_up()
 
 
 def _is_housekeeping(cmd: Any, options: dict[str, Any]) -> bool:

@@ -11,6 +11,9 @@ INTERPRETER_READY = 211
 RETURN_INTERPRETER = 212
 INTERPRETER_FAILED = 213
 
+# The encoding of raw bytes. Before 0.3.39 there was one mark for every message.
+RAW: int = getattr(mitogen.core.Message, "ENC_BIN", mitogen.core.Message.HEADER_MAGIC)
+
 CONTEXT_SERVICE = "ansible_mitogen.services.ContextService"
 LOGIN_SERVICE = "myelin.logins"
 # In the first hop of a local connection: which of the mux's interpreters it is.
@@ -22,6 +25,10 @@ Stack = list[dict[str, Any]]
 
 def address(message: Any) -> tuple[int, ...]:
     return message.dst_id, message.src_id, message.auth_id, message.handle, message.reply_to or 0
+
+
+def encoding(message: Any) -> int:
+    return getattr(message, "enc", RAW)
 
 
 def to_message(frame: tuple[int, Sequence[int], bytes], router: Any) -> Any:

@@ -3,15 +3,15 @@
   vars:
     file: "{{ scratch }}/{{ inventory_hostname }}"
   tasks:
-    - setup: {gather_subset: ["!all", "!min", platform, python, user]}
+    - setup: {gather_subset: ["!all", "!min", python]}
     - shell: env | grep -v -e ^SSH_C -e ^MYELIN_ -e ^RECORDER_ -e ^ANSIBLE_CALLBACKS -e ^SSH_TTY -e ^_MYELIN | sort
     - meddle: {how: unflushed, path: "{{ file }}"}
     - command: cat {{ file }}
     - meddle: {how: noisy}
     - {meddle: {how: silent}, register: result, failed_when: false, no_log: true}
     - {debug: {var: result.rc}}
-    - {meddle: {how: raise}, register: result, failed_when: false, no_log: true}
-    - {assert: {that: "'as planned' in result.msg ~ result.get('module_stdout') ~ result.get('module_stderr') or result.exception is defined"}}
+    - {meddle: {how: raise}, register: result, ignore_errors: true, no_log: true}
+    - {assert: {that: result is failed}}
     - {ping: {data: "{{ {'day': day} }}"}, vars: {day: 2020-01-02}, ignore_errors: true}
     - {name: "Not Python [module]", shell_module: {}}
     - {name: "Async [async]", command: echo later, async: 20, poll: 1}

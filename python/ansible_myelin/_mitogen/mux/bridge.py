@@ -95,7 +95,7 @@ class NativeRouting(PatchSet):
 
     @on_instance("mitogen.core:MitogenProtocol._send", "The native router writes the stream")
     def native_send(self, _: object, native: _native.Router, number: int) -> Function:
-        return lambda message: native.send(number, message.enc, wire.address(message), message.data)
+        return lambda message: native.send(number, wire.encoding(message), wire.address(message), message.data)
 
     @on_instance("mitogen.core:MitogenProtocol.pending_bytes", "The native router has what is unsent")
     def native_backlog(self, _: object, native: _native.Router, number: int) -> Function:

@@ -221,4 +221,4 @@ def _handle(handler: Callable[[Any], None], message: Any) -> None:
 
 
 def _answer(message: Any, data: bytes) -> None:
-    message.reply(mitogen.core.Message(data=data, enc=mitogen.core.Message.ENC_BIN))
+    message.reply(mitogen.core.Message(data=data, enc=wire.RAW))

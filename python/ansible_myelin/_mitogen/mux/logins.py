@@ -100,7 +100,7 @@ class LoginService(mitogen.service.Service):
         names = {
             "mux": self.router.myself(),
             "is_local": not command,
-            "interpreter": _source("main", "frames", "watch", "libraries", "interpreter"),
+            "interpreter": _source("main", "frames", "watch", "libraries", "running", "kept", "interpreter"),
         }
         login = _source("Login", "frames", "watch", "housekeeping", "children", "login")
         try:

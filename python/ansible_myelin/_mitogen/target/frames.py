@@ -18,6 +18,7 @@ NEEDS_LIBRARY = "needs library"
 NEEDS_PROOF = "needs proof of the password"
 OUTDATED = "outdated"
 CANNOT_START = "cannot start"
+STEP_FAILED = "a step failed"
 CANNOT_SERVE = "cannot serve"
 
 _LENGTH = struct.Struct(">Q")

@@ -12,6 +12,12 @@ import shutil
 from collections.abc import Callable
 
 _PATH = r"/[\w./@+-]*"
+MAKE_FOLDER = re.compile(
+    rf'\( umask 77 && mkdir -p "` echo ({_PATH}) `" ?&& mkdir "` echo ({_PATH}) `" && echo ([\w.-]+)="` echo \2 `" \)',
+    re.ASCII,
+)
+PERMIT = re.compile(rf"chmod u\+(x|rwx)((?: {_PATH})+)", re.ASCII)
+REMOVE = re.compile(rf"rm -f -r ({_PATH}/ansible-tmp-[\d.-]+)/? > /dev/null 2>&1", re.ASCII)
 
 
 def _home(user: str) -> str:
@@ -19,7 +25,7 @@ def _home(user: str) -> str:
 
 
 def _make_folder(parent: str, path: str, name: str) -> str:
-    # The shell makes a missing parent, with its own umask.
+    # A missing parent is left to the shell.
     os.mkdir(path, 0o700)
     return f"{name}={path}\n"
 
@@ -35,18 +41,17 @@ def _remove(path: str) -> str:
     return ""
 
 
-_COMMANDS: dict[str, Callable[..., str]] = {
-    r"echo ~([a-z_][\w.-]*|)": _home,
-    rf'\( umask 77 && mkdir -p "` echo ({_PATH}) `" ?&& mkdir "` echo ({_PATH}) `"'
-    r' && echo ([\w.-]+)="` echo \2 `" \)': _make_folder,
-    rf"chmod u\+(x|rwx)((?: {_PATH})+)": _permit,
-    rf"rm -f -r ({_PATH}/ansible-tmp-[\d.-]+)/? > /dev/null 2>&1": _remove,
+_COMMANDS: dict[re.Pattern[str], Callable[..., str]] = {
+    re.compile(r"echo ~([a-z_][\w.-]*|)", re.ASCII): _home,
+    MAKE_FOLDER: _make_folder,
+    PERMIT: _permit,
+    REMOVE: _remove,
 }
 
 
 def output_of(command: str) -> bytes | None:
     for pattern, function in _COMMANDS.items():
-        match = re.fullmatch(pattern, command, re.ASCII)
+        match = pattern.fullmatch(command)
         if match:
             try:
                 return os.fsencode(function(*match.groups()))

@@ -1,35 +1,31 @@
-"""A Python that was started as stock starts one for a module. It runs Ansible's own wrapper, each time in a fork."""
+"""A Python that was started as stock starts one for a module. It runs Ansible's own wrapper in forks."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import fcntl
-import functools
 import gc
 import os
 import select
 import signal
+import socket
 import sys
 import termios
-from types import CodeType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
-from ansible_myelin._mitogen.target import frames, watch
+from ansible_myelin._mitogen.target import frames, kept, running, watch
 from ansible_myelin._mitogen.target.libraries import Libraries, OtherLibrary
+from ansible_myelin._mitogen.target.running import Module
 
 
-class Module(NamedTuple):
-    wrapper: CodeType
-    # What the worker took out of the wrapper's text.
-    library: bytes
-    values: list[bytes]
-    is_plain: bool
+def _exit_code(status: int) -> int:
+    """As the shell around stock's Python would report it."""
+    return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
-@functools.lru_cache(maxsize=256)
-def _compile_wrapper(text: bytes) -> CodeType:
-    return compile(text, "<stdin>", "exec", dont_inherit=True)
+def _kill(fork: Fork | KeptFork) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(fork.pid, signal.SIGKILL)
 
 
 class Fork:
@@ -76,15 +72,34 @@ class Fork:
             while self.open:
                 self.read(fd)
 
-    def kill(self) -> None:
-        with contextlib.suppress(OSError):
-            os.killpg(self.pid, signal.SIGKILL)
-
     def reply(self) -> bytes:
         assert self.status is not None
-        # As the shell around stock's Python would report it.
-        code = 128 + os.WTERMSIG(self.status) if os.WIFSIGNALED(self.status) else os.WEXITSTATUS(self.status)
-        return frames.pack({"number": self.number, "rc": code}, *map(b"".join, self.output))
+        return frames.pack({"number": self.number, "rc": _exit_code(self.status)}, *map(b"".join, self.output))
+
+
+class KeptFork:
+    """See `kept`."""
+
+    def __init__(self) -> None:
+        # Of the request that it is serving.
+        self.number: int | None = None
+        own, other = socket.socketpair()
+        self.pid = os.fork()
+        (other if self.pid else own).close()
+        self.channel = (own if self.pid else other).detach()
+
+    def take_reply(self) -> tuple[bytes | None, bool]:
+        """Also whether it goes on."""
+        number, self.number = self.number, None
+        try:
+            reply: bytes | None = frames.read(self.channel)
+        except (EOFError, ConnectionError):
+            reply = None
+        if reply and frames.unpack(reply)[0]["goes_on"]:
+            return reply, True
+        os.close(self.channel)
+        code = _exit_code(os.waitpid(self.pid, 0)[1])
+        return reply or (None if number is None else frames.pack({"number": number, "rc": code}, b"", b"")), False
 
 
 class Interpreter:
@@ -103,6 +118,7 @@ class Interpreter:
         self.libraries = Libraries()
         self._prepared: dict[str, bytes | None] = {}
         self._forks: list[Fork] = []
+        self._kept: KeptFork | None = None
         self._is_unfit = False
 
     def serve(self) -> Module | None:
@@ -112,11 +128,16 @@ class Interpreter:
             while True:
                 readers = {fd: fork for fork in self._forks for fd in fork.open}
                 poller = select.poll()
-                for fd in (self._requests, self._wake, *readers):
+                for fd in (self._requests, self._wake, *readers, *([self._kept.channel] if self._kept else [])):
                     poller.register(fd, select.POLLIN)
                 ready = {fd for fd, _ in poller.poll()}
                 for fd in ready & readers.keys():
                     readers[fd].read(fd)
+                if self._kept and self._kept.channel in ready:
+                    reply, goes_on = self._kept.take_reply()
+                    self._kept = self._kept if goes_on else None
+                    if reply:
+                        frames.write(self._replies, reply)
                 if self._wake in ready:
                     os.read(self._wake, 4096)
                     for fork in self._forks:
@@ -129,18 +150,25 @@ class Interpreter:
                     return module
         except (EOFError, BrokenPipeError):
             # Over ssh a module runs on when its connection is lost. On the controller it ends with the run.
-            for fork in self._forks if self._is_local else ():
-                fork.kill()
+            for each in self._busy() if self._is_local else ():
+                _kill(each)
+            if self._kept and self._kept.number is None:
+                # The login waits for this process alone, and the user's account may be about to go.
+                _kill(self._kept)
+                os.waitpid(self._kept.pid, 0)
             return None
+
+    def _busy(self) -> list[Fork | KeptFork]:
+        return [*self._forks, *([self._kept] if self._kept and self._kept.number is not None else [])]
 
     def _refuse(self, request: dict[str, Any], why: str) -> None:
         frames.write(self._replies, frames.pack({"number": request["number"], "refused": why}))
 
     def _take(self, request: dict[str, Any], blobs: list[bytes]) -> Module | None:
         if request["do"] == "abandon":
-            for fork in self._forks:
-                if fork.number == request["number"]:
-                    fork.kill()
+            for each in self._busy():
+                if each.number == request["number"]:
+                    _kill(each)
             return None
         if self._watch.has_changed():
             self._refuse(request, frames.OUTDATED)
@@ -155,7 +183,9 @@ class Interpreter:
             self._refuse(request, frames.CANNOT_SERVE)
             return None
         try:
-            module = Module(_compile_wrapper(wrapper), prepared, values, request["is_plain"])
+            if request["only_files"] and self._give_to_kept(request, wrapper, prepared, *values):
+                return None
+            running.compiled(wrapper)
             fork = Fork(request["number"], request["terminal"])
         except (OSError, SyntaxError):
             self._refuse(request, frames.CANNOT_SERVE)
@@ -164,7 +194,22 @@ class Interpreter:
         if fork.pid:
             return None
         self._leave(fork.has_terminal)
-        return module
+        if request["terminal_name"]:
+            os.environ["TERM"] = request["terminal_name"]
+        return Module(wrapper, prepared, values, request["is_plain"])
+
+    def _give_to_kept(self, request: dict[str, Any], *blobs: bytes) -> bool:
+        if self._kept is None:
+            fork = KeptFork()
+            if not fork.pid:
+                self._leave(has_terminal=False)
+                kept.serve(fork.channel, self.libraries)
+            self._kept = fork
+        if self._kept.number is not None:
+            return False
+        frames.write(self._kept.channel, frames.pack(request, *blobs))
+        self._kept.number = request["number"]
+        return True
 
     def _prepare(self, library: bytes, is_plain: bool) -> bytes | None:
         try:
@@ -182,27 +227,13 @@ class Interpreter:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for fd in (self._requests, self._replies, self._wake, self._waker, *(fd for f in self._forks for fd in f.open)):
             os.close(fd)
+        if self._kept:
+            os.close(self._kept.channel)
         if has_terminal:
             os.setsid()
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
         else:
             os.setpgid(0, 0)
-
-
-def _run(module: Module) -> Any:
-    main = sys.modules["__main__"] = ModuleType("__main__")
-    vars(main).update(__file__="<stdin>", _myelin_library=module.library, _myelin_values=module.values)
-    sys.argv[:] = [""]
-    try:
-        exec(module.wrapper, vars(main))
-    except SystemExit as ending:
-        return ending.code
-    except BaseException as error:
-        # As Python would, without this frame.
-        trace = error.__traceback__ and error.__traceback__.tb_next
-        sys.excepthook(type(error), error.with_traceback(trace), trace)
-        return 1
-    return 0
 
 
 def main(is_local: bool, becomes: bool, has_password: bool) -> None:
@@ -213,11 +244,4 @@ def main(is_local: bool, becomes: bool, has_password: bool) -> None:
     if module is None:
         os._exit(0)
     interpreter.libraries.follow_wrapper(module.is_plain)
-    code = _run(module)
-    if module.is_plain and isinstance(code, int):
-        # It has no threads and no open files, so taking Python apart would only take time.
-        atexit._run_exitfuncs()
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(code)
-    sys.exit(code)
+    running.run_and_exit(module)

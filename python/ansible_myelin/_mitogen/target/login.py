@@ -23,6 +23,23 @@ def _refusal(why: str) -> bytes:
     return frames.pack({"refused": why})
 
 
+def _take_step(step: dict[str, Any], content: bytes) -> bool:
+    if "plain" in step:
+        return housekeeping.output_of(step["plain"]) is not None
+    return housekeeping.put(step["path"], step["mode"], content)
+
+
+def _run_command(request: dict[str, Any]) -> bytes:
+    output = housekeeping.output_of(request["plain"])
+    if output is not None:
+        return frames.pack({"rc": 0, "is_plain": True}, output, b"")
+    try:
+        ended = subprocess.run(request["command"], shell=True, input=b"", capture_output=True)
+    except OSError:
+        return _refusal(frames.CANNOT_SERVE)
+    return frames.pack({"rc": ended.returncode}, ended.stdout, ended.stderr)
+
+
 class Login:
     def __init__(self, router: Any, is_local: bool, interpreter_source: str) -> None:
         # It was set for this Python alone, which would otherwise have added LC_CTYPE.
@@ -39,18 +56,29 @@ class Login:
         self._numbers = itertools.count()
         # By the id of the worker's link and its handle for the reply.
         self._running: dict[tuple[int, int], tuple[Child, int]] = {}
+        # The worker that has asked for the end may be about to remove this account.
+        mitogen.core.listen(router.broker, "shutdown", lambda: self._close_idle(lambda child: True))
         router.add_handler(self._receive, frames.HANDLE, policy=mitogen.core.has_parent_authority)
 
     def _receive(self, message: Any) -> None:
-        if not message.is_dead:
-            try:
-                threading.Thread(target=self._serve, args=(message,), daemon=True).start()
-            except RuntimeError:
-                message.reply(mitogen.core.Message(data=_refusal(frames.CANNOT_SERVE)))
-
-    def _serve(self, message: Any) -> None:
+        if message.is_dead:
+            return
+        request, blobs = frames.unpack(message.data)
+        if request["do"] == "remove":
+            # Nobody waits for it, so it must be done before the next message is read, which may end this process.
+            if housekeeping.output_of(request["plain"]) is None:
+                with contextlib.suppress(OSError):
+                    subprocess.run(request["plain"], shell=True, stdin=subprocess.DEVNULL)
+            return
         try:
-            reply = self._answer(message, *frames.unpack(message.data))
+            threading.Thread(target=self._serve, args=(message, request, blobs), daemon=True).start()
+        except RuntimeError:
+            refusal = frames.STEP_FAILED if request.get("first") else frames.CANNOT_SERVE
+            message.reply(mitogen.core.Message(data=frames.pack({"refused": refusal, "done": 0})))
+
+    def _serve(self, message: Any, request: dict[str, Any], blobs: list[bytes]) -> None:
+        try:
+            reply = self._answer(message, request, blobs)
         except Exception:
             # The job must not wait for good, and must not be run again.
             reply = frames.pack({"error": traceback.format_exc()})
@@ -61,26 +89,21 @@ class Login:
             child, number = self._running.get((message.src_id, request["handle"]), (None, 0))
             if child:
                 child.abandon(number)
-        elif request["do"] == "close":
-            self._close_idle(lambda child: request["all"] or self._is_guest(child))
-        elif self._watch and self._watch.has_changed():
+            return frames.pack({})
+        if self._watch and self._watch.has_changed():
             return _refusal(frames.OUTDATED)
-        elif request["do"] == "module":
+        for done, step in enumerate(request.pop("first")):
+            if not _take_step(step, blobs.pop(0)):
+                return frames.pack({"refused": frames.STEP_FAILED, "done": done})
+        if request["do"] == "module":
             return self._run_module((message.src_id, message.reply_to), request, blobs)
-        elif request["do"] == "command":
-            return self._run_command(request)
-        elif not housekeeping.put(request["path"], request["mode"], blobs[0]):
+        if request["do"] == "command":
+            return _run_command(request)
+        if request["do"] == "put" and not _take_step(request, blobs[0]):
             return _refusal(frames.CANNOT_SERVE)
+        if request["do"] == "make way":
+            self._close_idle(self._is_guest)
         return frames.pack({})
-
-    def _run_command(self, request: dict[str, Any]) -> bytes:
-        output = housekeeping.output_of(request["plain"])
-        if output is not None:
-            return frames.pack({"rc": 0}, output, b"")
-        if self._is_local:
-            return _refusal(frames.CANNOT_SERVE)
-        ended = subprocess.run(request["command"], shell=True, input=b"", capture_output=True)
-        return frames.pack({"rc": ended.returncode}, ended.stdout, ended.stderr)
 
     def _run_module(self, caller: tuple[int, int], request: dict[str, Any], blobs: list[bytes]) -> bytes:
         library, *rest = blobs
@@ -100,7 +123,7 @@ class Login:
             if child is None:
                 return _refusal(frames.NEEDS_PROOF)
             try:
-                if request["runs_programs"]:
+                if not request["only_files"]:
                     self._close_idle(self._is_guest)
                 request["number"] = next(self._numbers)
                 self._running[caller] = child, request["number"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import pwd
 import site
@@ -47,7 +48,9 @@ def of_python() -> list[str]:
     namesakes = [os.path.join(folder, name) for folder in os.get_exec_path()]
     # Python leaves out of its path a folder that did not exist when it started.
     folders = [*sys.path, *site.getsitepackages(), site.getusersitepackages()]
-    return [sys.executable, *namesakes, *folders, "/etc/ld.so.cache", "/etc/ld.so.preload", "/etc/localtime"]
+    # libselinux reads them once.
+    labels = glob.glob("/etc/selinux/*/contexts/files/*")
+    return [sys.executable, *namesakes, *folders, *labels, "/etc/ld.so.cache", "/etc/ld.so.preload", "/etc/localtime"]
 
 
 def _stamp(path: str) -> tuple[int, ...]:

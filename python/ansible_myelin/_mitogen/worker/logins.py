@@ -16,6 +16,8 @@ from ansible_myelin._mitogen import wire
 from ansible_myelin._mitogen.link import LinkRouter, MuxDied, dial
 from ansible_myelin._mitogen.target import frames
 
+Reply = tuple[dict[str, Any], list[bytes]]
+
 
 class Lost(Exception):
     """The connection ended, and the request may have been carried out."""
@@ -98,7 +100,23 @@ class Login:
             if notice:
                 link.send(link.mux_id, _native.Router.RELEASE, int(notice).to_bytes(4))
 
-    def ask(self, request: dict[str, Any], *blobs: bytes) -> tuple[dict[str, Any], list[bytes]] | None:
+    def recall(self, question: str) -> bytes:
+        return self._ask_mux(_native.Router.READ, f"{self._key} {question}")[1]
+
+    def remember(self, question: str, answer: bytes) -> None:
+        """For every worker, and for as long as the connection lasts."""
+        with self._leased() as (link, context_id):
+            if context_id is not None:
+                _post(link, context_id, f"{self._key} {question}".encode(), answer)
+
+    def tell(self, request: dict[str, Any]) -> bool:
+        """Whether there is a connection to send it on."""
+        with self._leased() as (link, context_id):
+            if context_id is not None:
+                link.send(context_id, frames.HANDLE, frames.pack(request))
+        return context_id is not None
+
+    def ask(self, request: dict[str, Any], *blobs: bytes) -> Reply | None:
         """None means that there is no connection, and that nothing has been done."""
         with self._leased() as (link, context_id):
             if context_id is None:

@@ -22,6 +22,17 @@ class Payload(NamedTuple):
     digest: str
 
 
+# By length, since comparing costs less than hashing.
+_digests: dict[int, tuple[bytes, str]] = {}
+
+
+def _digest(library: bytes) -> str:
+    known = _digests.get(len(library))
+    if known is None or known[0] != library:
+        known = _digests[len(library)] = library, hashlib.sha256(library).hexdigest()
+    return known[1]
+
+
 def take_apart(script: bytes) -> Payload | None:
     if not (start := _LIBRARY.search(script)) or (end := script.find(start[2], start.end())) < 0:
         return None
@@ -35,4 +46,4 @@ def take_apart(script: bytes) -> Payload | None:
         values.append(match[2])
         return b"%seval(_myelin_values[%d])" % (match[1], len(values) - 1)
 
-    return Payload(_VALUE.sub(take, text), values, library, hashlib.sha256(library).hexdigest())
+    return Payload(_VALUE.sub(take, text), values, library, _digest(library))

@@ -4,31 +4,29 @@ Stock's plugins still build each command and each payload, and read each result.
 whatever Mitogen has not begun can still be left to stock.
 """
 
-import contextlib
 import functools
 import hashlib
 import json
 import os
 import resource
 import shlex
-import stat
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ansible import constants
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
 from ansible_myelin._mitogen import safe
-from ansible_myelin._mitogen.target import children, frames
+from ansible_myelin._mitogen.target import children, frames, housekeeping
 from ansible_myelin._mitogen.worker import payloads
+from ansible_myelin._mitogen.worker.housekeeper import Ended, Housekeeper
 from ansible_myelin._mitogen.worker.logins import Login, Lost, Muxes
 from ansible_myelin._patching import Function
 from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.transports import Fallback
-
-Ended = tuple[int, bytes, bytes]
 
 # Python's working directory must not supply modules, as it does not to Ansible's wrapper.
 _BOOT = "import sys; sys.path[:] = filter(None, sys.path); exec(eval(sys.stdin.buffer.readline()))"
@@ -68,7 +66,8 @@ def _ssh_command(connection: Any) -> list[str]:
 
 def _surroundings(connection: Any) -> dict[str, Any]:
     """What a local command would inherit from this worker."""
-    umask = os.umask(0o077) if scopes.required().lane != "thread" else None
+    # Reading the umask changes it, under the feet of other threads.
+    umask = os.umask(0o077) if scopes.required().lane is not Lane.THREAD else None
     limits = f"ulimit -Sn {resource.getrlimit(resource.RLIMIT_NOFILE)[0]}; "
     if umask is not None:
         os.umask(umask)
@@ -106,6 +105,14 @@ class Route:
     def _login(self) -> Login:
         return Login(self._muxes, _digest(self._command), self._address, self._command)
 
+    @functools.cached_property
+    def housekeeper(self) -> Housekeeper:
+        return Housekeeper(self._login)
+
+    def catch_up(self) -> None:
+        if "housekeeper" in vars(self):
+            self.housekeeper.catch_up()
+
     @property
     def _timeout(self) -> int:
         return _STARTING_SECONDS + (0 if self.is_local else int(self._connection.get_option("timeout")))
@@ -121,42 +128,16 @@ class Route:
         self.module = Module(script, payload, path, shlex.quote(sys.executable) if self.is_local else python)
         return None
 
-    def _ask(self, request: dict[str, Any], *blobs: bytes) -> tuple[dict[str, Any], list[bytes]] | None:
-        reply = self._login.ask(request, *blobs)
-        if reply and "error" in reply[0]:
-            raise AnsibleError(f"Myelin's transport failed on the target: {reply[0]['error']}")
-        return reply
-
-    def _try(self, request: dict[str, Any], *blobs: bytes) -> tuple[dict[str, Any], list[bytes]] | None:
-        """For what stock may do again. It is then the one to say that the host has gone."""
-        with contextlib.suppress(Lost):
-            if (reply := self._ask(request, *blobs)) and "refused" not in reply[0]:
-                return reply
-        return None
-
     def keep_house(self, plain: str, by_stock: Function, command: str) -> Ended:
-        reply = self._try({"do": "command", "plain": plain, "command": command})
-        ended: Ended = (reply[0]["rc"], reply[1][0], reply[1][1]) if reply else by_stock()
+        if not self.is_local:
+            return self.housekeeper.run(plain, by_stock, command)
+        output = housekeeping.output_of(plain)
+        ended: Ended = by_stock() if output is None else (0, output, b"")
         return ended
-
-    def put(self, source: str, target: str) -> bool:
-        """False leaves it to stock, which knows what to say of each failure."""
-        try:
-            status = os.stat(source)
-            if not stat.S_ISREG(status.st_mode) or not os.path.isabs(target):
-                return False
-            if status.st_size > safe.LARGEST_FILE:
-                scopes.required().note_fallback(Fallback.FILE)
-                return False
-            with open(source, "rb") as file:
-                content = file.read()
-        except OSError:
-            return False
-        return bool(self._try({"do": "put", "path": os.fsdecode(target), "mode": status.st_mode & 0o777}, content))
 
     def make_way(self) -> None:
         """Stock is about to run something, which must find no process of a user that an earlier task became."""
-        self._try({"do": "close", "all": False})
+        self.housekeeper.attempt({"do": "make way"})
 
     def retire(self) -> None:
         if not self.is_local:
@@ -178,7 +159,10 @@ class Route:
 
         def carry(_: Function, wrapped: str) -> Ended:
             terminal = not stock_pipelines and not self.is_local and bool(self._connection.get_option("use_tty"))
-            return self._carry(module, self._request(module, wrapped, script) | {"terminal": terminal}, try_stock)
+            # ssh passes on the name along with a terminal, and the task's own environment comes after that.
+            name = os.environ.get("TERM") if terminal and "TERM=" not in command else None
+            request = self._request(module, wrapped, script) | {"terminal": terminal, "terminal_name": name}
+            return self._carry(module, request, try_stock)
 
         self.carrier = carry
         return low_level(reader, sudoable=True, in_data=module.script)
@@ -205,7 +189,7 @@ class Route:
             "is_proven": False,
             "library": module.payload.digest,
             "is_plain": safe.is_plain(module.path),
-            "runs_programs": safe.runs_programs(module.path),
+            "only_files": safe.only_handles_files(module.path),
         }
 
     def _carry(self, module: Module, request: dict[str, Any], try_stock: Callable[[bool], Ended]) -> Ended:
@@ -214,7 +198,7 @@ class Route:
         # Each refusal is answered once, and once more if a new login has taken over.
         for _ in range(8):
             try:
-                reply = self._ask(request, library, module.payload.wrapper, *module.payload.values)
+                reply = self.housekeeper.ask(request, library, module.payload.wrapper, *module.payload.values)
             except Lost:
                 raise AnsibleConnectionFailure("The connection was lost while the module was running.") from None
             if reply is None:
