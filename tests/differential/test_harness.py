@@ -19,6 +19,7 @@ def test_planted_differences_are_found(make_project):
           tasks:
             - {raw: "true"}
             - {set_fact: {unprinted: "{{ true if plant == 'type' and number == 2 else 1 }}"}}
+            - {set_fact: {keys: "{{ {'a': 1, 'b': 2} if plant != 'order' else {'b': 2, 'a': 1} }}"}}
             - {debug: {msg: "{{ query('fileglob', '/dev/null/' ~ plant ~ '/*') if plant == 'warning' else [] }}"}}
             - {debug: {}, failed_when: plant == 'failure' and number == 1}
         """,
@@ -27,12 +28,13 @@ def test_planted_differences_are_found(make_project):
 
     def aspects(plant):
         found = differences(expected, project.playbook("site.yml", "-e", f"plant={plant}"))
-        return {each.splitlines()[0].removeprefix("--- ").split(",")[0] for each in found}
+        return {each.removeprefix("--- ").split(":")[0] for each in found}
 
     assert aspects("nothing") == set()
-    assert aspects("type") == {"events of h2"}
+    assert aspects("type") == {"set_fact on h2"}
+    assert aspects("order") == {"set_fact on h1", "set_fact on h2"}
     assert "warnings and errors" in aspects("warning")
-    assert aspects("failure") >= {"events of h1", "exit code", "recap", "output"}
+    assert aspects("failure") >= {"debug on h1", "exit code", "recap", "output"}
 
 
 @pytest.mark.parametrize(
