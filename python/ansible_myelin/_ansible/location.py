@@ -17,34 +17,36 @@ MISSING = (
 
 @dataclasses.dataclass(frozen=True)
 class Location:
-    version: str
     package: Path
 
     def __str__(self) -> str:
         return f"ansible-core {self.version} in {self.package.parent}"
 
     @property
+    def version(self) -> str:
+        try:
+            return importlib.metadata.version("ansible-core")
+        except importlib.metadata.PackageNotFoundError:
+            return "of unknown version"
+
+    @property
     def program(self) -> str:
-        """Ansible looks for its helpers beside this, and a distribution's are not beside `myelin`."""
-        beside_ours = Path(os.path.realpath(sys.argv[0])).with_name(_PROGRAM)
+        """Ansible looks for its helpers beside this. Those of pipx or of a distribution are not beside `myelin`."""
         # PREFIX/lib/pythonX.Y/site-packages/ansible
-        candidates = (beside_ours, *(prefix / "bin" / _PROGRAM for prefix in self.package.parents[3:4]))
-        return str(next(filter(Path.is_file, candidates), beside_ours))
+        installed = (prefix / "bin" / _PROGRAM for prefix in self.package.parents[3:4])
+        return str(next(filter(Path.is_file, installed), Path(sys.argv[0]).parent / _PROGRAM))
 
     def doubt(self) -> str | None:
-        """What to tell a user whose `ansible-playbook` may be another."""
+        """Why the user's `ansible-playbook` may not find Myelin."""
         usual = shutil.which(_PROGRAM)
-        if usual is None or os.path.realpath(usual) == os.path.realpath(self.program):
-            return None
-        return f"{_PROGRAM} on PATH is {usual}, which may be another Ansible. Myelin is installed with {self}"
+        if usual and os.path.realpath(usual) != os.path.realpath(self.program):
+            return f"{_PROGRAM} on PATH is {usual}, which may be another Ansible"
+        is_in_virtualenv = sys.prefix != sys.base_prefix and Path(__file__).is_relative_to(sys.prefix)
+        if is_in_virtualenv and not Path(self.program).is_relative_to(sys.prefix):
+            return f"{self.program} is outside Myelin's virtualenv, so only `myelin playbook` can turn Myelin on"
+        return None
 
 
 def find() -> Location | None:
     spec = importlib.util.find_spec("ansible")
-    if spec is None or spec.origin is None:
-        return None
-    try:
-        version = importlib.metadata.version("ansible-core")
-    except importlib.metadata.PackageNotFoundError:
-        version = "of unknown version"
-    return Location(version, Path(spec.origin).parent)
+    return Location(Path(spec.origin).parent) if spec and spec.origin else None

@@ -118,13 +118,13 @@ class Digester:
         if value is None or isinstance(value, int | float | list | tuple | Mapping):
             return value
         # An inline vault. Reading it as text would decrypt it, which a run may not have done.
-        if (ciphertext := getattr(value, "_ciphertext", None)) is not None:
-            return {"<vault>": self.digest(str(ciphertext))}
+        if type(value).__name__ in ("AnsibleVaultEncryptedUnicode", "EncryptedString"):
+            return {"<vault>": self.digest(str(value._ciphertext))}
         if isinstance(value, Set):
             return {"<set>": sorted(map(repr, value))}
-        if hasattr(value, "fattributes"):
+        if hasattr(type(value), "fattributes"):
             return {name: getattr(value, name) for name in value.fattributes}
-        if dataclasses.is_dataclass(value):
+        if dataclasses.is_dataclass(type(value)):
             return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
         return value
 

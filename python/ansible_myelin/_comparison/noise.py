@@ -21,7 +21,7 @@ _MEASURED = re.compile(
     )""",
     re.VERBOSE,
 )
-_BAD = ("failed", "unreachable")
+_BAD = ("failed", "ignored", "unreachable")
 
 
 def is_measured(difference: Difference) -> bool:

@@ -1,6 +1,7 @@
 """The runs of one comparison, in order, and what they show."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import secrets
@@ -86,6 +87,8 @@ class Comparison:
             self.settings = _settings.load(file)
         except (ConfigurationError, _settings.SettingsError) as error:
             raise CannotCompare(str(error)) from None
+        if self.settings.transport == "mitogen" and importlib.util.find_spec("mitogen") is None:
+            raise CannotCompare("`transport = mitogen` needs Mitogen: pip install 'ansible-myelin[mitogen]'")
         # Python's warnings about Ansible's imports belong to the runs.
         with warnings.catch_warnings(action="ignore"):
             from ansible_myelin._ansible.compat import support
@@ -104,7 +107,9 @@ class Comparison:
             say("The playbook is applied for real, two or three times.")
             if not self._reset:
                 say("With no --reset, only the first run meets the targets as they are now.")
-        say(f"{self.ansible.doubt() or f'Using {self.ansible}'}.")
+        say(f"Using {self.ansible}.")
+        if doubt := self.ansible.doubt():
+            say(f"Note that {doubt}.")
 
     def _environment(self, report: str) -> dict[str, str]:
         """The same on each side, since a playbook can read it."""
@@ -114,6 +119,9 @@ class Comparison:
             **{name: value for name, value in os.environ.items() if name.upper() != "MYELIN_ENABLED"},
             "MYELIN_REQUIRED": "true",
             "MYELIN_REPORT": report,
+            # Stderr is compared.
+            "MYELIN_STALL_NOTICE": "0",
+            "ANSIBLE_VERBOSE_TO_STDERR": "false",
             "ANSIBLE_FORCE_COLOR": "false",
             "ANSIBLE_NOCOLOR": "true",
             "ANSIBLE_NOCOWS": "true",

@@ -1,6 +1,7 @@
 """A comparison as a JSON document, and that document as text."""
 
 import dataclasses
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -103,14 +104,15 @@ def _differences(document: dict[str, Any]) -> Iterator[str]:
 
 
 def _not_compared(document: dict[str, Any]) -> Iterator[str]:
-    fields: dict[str, list[str]] = {}
+    fields: dict[str, dict[str, None]] = {}
     for finding in document["not_compared"]:
-        fields.setdefault(_place(finding), []).append(finding["field"] or "all of it")
+        name = re.sub(r"^ansible_facts\.(\w+).*", r"\1", finding["field"] or "all of it")
+        fields.setdefault(_place(finding), {})[name] = None
     if fields:
-        yield "Not compared, since these differ between runs of stock Ansible too:"
+        yield "Not compared, since these vary between runs of stock Ansible too:"
     # Those of commands are in nearly every playbook, and say least.
     places = sorted(fields, key=lambda place: set(fields[place]) <= {"start", "end", "delta"})
-    yield from (f"  {place}: {_some(fields[place])}" for place in places[:_MOST_NOT_COMPARED])
+    yield from (f"  {place}: {_some(list(fields[place]))}" for place in places[:_MOST_NOT_COMPARED])
     if places[_MOST_NOT_COMPARED:]:
         yield f"  And fields of {_count(len(places) - _MOST_NOT_COMPARED, 'more task')}, which --json lists."
 
@@ -119,7 +121,7 @@ def _notices(document: dict[str, Any]) -> Iterator[str]:
     yield from document["notices"]
     if unvetted := ", ".join(document["unvetted_plugins"]):
         yield f"Jobs that use these plugins were not sped up: {unvetted}."
-        yield f"If they keep nothing from one call to the next, add under [myelin]: trusted_plugins = {unvetted}"
+        yield "Add those that keep nothing from one call to the next to `trusted_plugins`, and compare again."
 
 
 def _verdict(document: dict[str, Any]) -> Iterator[str]:
@@ -130,7 +132,7 @@ def _verdict(document: dict[str, Any]) -> Iterator[str]:
     if document["verdict"] == "different":
         yield f"Different: {_count(document['difference_count'], 'difference')} in {scope}."
     else:
-        yield f"The same: {scope}, the warnings, the recap and the exit code."
+        yield f"The same: {scope}{', but for what is not compared' * bool(document['not_compared'])}."
     if stock["exit_code"]:
         yield f"The playbook fails on stock Ansible, with {stock['exit_code']}. Tasks after a failure did not run."
 
