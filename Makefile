@@ -22,7 +22,7 @@ ready = build/env/$(1)/installed
 nonempty = $(or $(strip $($(1))),$(error $(1) is empty, so nothing would run))
 
 .PHONY: demo test lint test-rust test-matrix test-generated test-chaos test-soak test-long test-upstream \
-	test-audit test-ecosystem fingerprints fuzz bench bench-agent wheel system clean
+	test-audit test-ecosystem test-packaging fingerprints fuzz bench bench-agent wheel system clean
 .SECONDARY:
 
 demo: build/env/demo/installed
@@ -91,8 +91,12 @@ test-upstream: system $(call ready,$(ENV))
 
 # These tools go in an environment of their own, since some of them add plugins to pytest and to Ansible.
 test-ecosystem: system $(call ready,$(NEWEST)-tools)
-	build/env/$(NEWEST)-tools/bin/python $(PIP) -r tests/ecosystem/requirements.txt uv maturin
-	build/env/$(NEWEST)-tools/bin/python -m pytest -q -m long tests/ecosystem tests/packaging
+	build/env/$(NEWEST)-tools/bin/python $(PIP) -r tests/ecosystem/requirements.txt
+	build/env/$(NEWEST)-tools/bin/python -m pytest -q -m long tests/ecosystem
+
+test-packaging: wheel $(call ready,$(NEWEST)-tools)
+	build/env/$(NEWEST)-tools/bin/python $(PIP) uv pipx maturin
+	build/env/$(NEWEST)-tools/bin/python -m pytest -q -m long tests/packaging
 
 # Shows what has changed in the functions that patches rely on. ACCEPT=1 records those bodies as read.
 fingerprints: $(call ready,$(NEWEST))

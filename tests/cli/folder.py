@@ -18,6 +18,7 @@ class Folder:
             if not name.startswith(("ANSIBLE_", "MYELIN_", "MITOGEN_", "XDG_STATE_", "PYTHONUNBUFFERED"))
         }
         self.env = inherited | {"HOME": str(path), "ANSIBLE_HOME": str(path / "home"), "LC_ALL": "C.UTF-8"}
+        self.env["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
         self.env["ANSIBLE_REMOTE_TMP"] = str(path / "remote")
         self.write("ansible.cfg", "[defaults]\ninventory = hosts\n")
         self.write("hosts", f"h1\n[all:vars]\nansible_connection=local\nansible_python_interpreter={sys.executable}\n")

@@ -31,7 +31,7 @@ def test_healthy_setup_and_the_users_files_are_left_alone(folder):
     can_run, checks = doctor(folder)
     assert can_run
     assert {name: check["status"] for name, check in checks.items()} == dict.fromkeys(
-        ["versions", "configuration", "switch", "settings", "mitogen", "descriptors", "memory", "task"], "ok"
+        ["versions", "ansible", "configuration", "switch", "settings", "mitogen", "descriptors", "memory", "task"], "ok"
     )
     assert str(config) in checks["switch"]["message"]
     assert "persistent lane" in checks["task"]["message"]

@@ -34,6 +34,14 @@ def wheel(sdist, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def portable_wheel():
+    """The one of `make wheel`."""
+    wheels = list(REPOSITORY.glob("build/dist/*.whl"))
+    assert len(wheels) == 1, "run `make wheel` first, or `make test-packaging`"
+    return wheels[0]
+
+
+@pytest.fixture(scope="session")
 def git():
     """The last commit."""
     if subprocess.run(["git", "rev-parse", "HEAD"], cwd=REPOSITORY, capture_output=True).returncode:

@@ -4,10 +4,14 @@ import hashlib
 import os
 import subprocess
 import sys
+from importlib.metadata import version
+
+CORE = f"ansible-core=={version('ansible-core')}"
+SITE = "- {hosts: all, gather_facts: false, tasks: [{name: reach, ping: {}}]}"
 
 
-def call(*command, cwd=None):
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+def call(*command, cwd=None, env=None):
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | (env or {})
     done = subprocess.run(
         list(map(str, command)), cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
@@ -16,18 +20,18 @@ def call(*command, cwd=None):
 
 
 class Virtualenv:
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
         self.folder = folder
         self.bin = folder / "bin"
         self.python = self.bin / "python"
-        call(sys.executable, "-m", "venv", "--without-pip", folder)
+        call(python, "-m", "venv", "--without-pip", folder)
 
     def pip(self, action, *args):
         agreement = ["--yes"] if action == "uninstall" else []
         call(sys.executable, "-m", "pip", "--python", self.python, action, *agreement, *args, cwd=self.folder)
 
     def uv(self, action, *args):
-        call("uv", "pip", action, "--python", self.python, *args, cwd=self.folder)
+        call(sys.executable, "-m", "uv", "pip", action, "--python", self.python, *args, cwd=self.folder)
 
     def contents(self):
         """A digest of every file but bytecode."""

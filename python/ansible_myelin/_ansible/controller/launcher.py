@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ansible_myelin import _native
+from ansible_myelin._ansible import location
 from ansible_myelin._ansible.enabled import is_enabled
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, register
 from ansible_myelin._pool.companions import companions
@@ -19,8 +20,10 @@ from ansible_myelin._pool.controller import stop_signals
 
 def run_playbook(args: list[str], turn_on: Callable[[], bool]) -> int:
     """`turn_on` is called once it is safe to import Ansible's executor, and says whether Myelin is on."""
-    # Ansible finds its ssh password helper beside the running script.
-    sys.argv = [os.path.join(os.path.dirname(sys.argv[0]), "ansible-playbook"), *args]
+    if (ansible := location.find()) is None:
+        print(f"myelin: {location.MISSING}.", file=sys.stderr)
+        return 1
+    sys.argv = [ansible.program, *args]
     stop_signals.obey_as_first_process()
     try:
         if enabled := is_enabled():

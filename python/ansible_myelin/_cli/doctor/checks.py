@@ -7,6 +7,7 @@ import platform
 from collections.abc import Iterator, Sequence
 
 from ansible_myelin import _install, _settings
+from ansible_myelin._ansible import location
 from ansible_myelin._ansible.controller.configuration import Configuration, ConfigurationError, read_configuration
 from ansible_myelin._ansible.survey.outcome import Survey
 from ansible_myelin._cli.doctor import memory, patches, project, switch, trial
@@ -24,7 +25,7 @@ def examine(playbook: str | None = None, inventories: Sequence[str] = ()) -> Ite
     ansible_version = _installed_version("ansible-core")
     versions = f"Myelin {VERSION}, ansible-core {ansible_version or 'missing'}, Python {platform.python_version()}"
     if ansible_version is None:
-        yield Finding("versions", "error", versions, "pip install ansible-core")
+        yield Finding("versions", "error", versions, location.MISSING)
         return
     try:
         configuration = read_configuration()
@@ -37,6 +38,10 @@ def examine(playbook: str | None = None, inventories: Sequence[str] = ()) -> Ite
         return
 
     yield (suitability := _versions(versions))
+    if ansible := location.find():
+        doubt = ansible.doubt()
+        fix = doubt and "install Myelin where that ansible-playbook is, or run `myelin playbook` in its place"
+        yield Finding("ansible", "warning" if doubt else "ok", "; ".join(filter(None, [str(ansible), doubt])), fix)
     yield Finding("configuration", "ok", configuration.file or "no ansible.cfg, so Ansible's defaults apply")
     is_suitable = suitability.status == "ok"
     settings, about_settings = _myelin_settings(configuration)
@@ -73,7 +78,7 @@ def _versions(versions: str) -> Finding:
     from ansible_myelin._ansible.compat import support
 
     if problem := support.problem():
-        return Finding("versions", "error", f"{versions}: {problem}", "pip install --upgrade ansible-myelin")
+        return Finding("versions", "error", f"{versions}: {problem}", "upgrade whichever of the two is older")
     return Finding("versions", "ok", versions)
 
 
