@@ -62,7 +62,7 @@ class Comparison:
                 enabled = {"MYELIN_ENABLED": str(int(name == MYELIN))}
                 assert self.ansible
                 started.execute(self.ansible.program, self._arguments, environment | enabled, self._streams)
-                self._terminal.say(f"  {started.statuses.total()} results in {started.wall_seconds:.1f} s")
+                self._terminal.say(f"  It ended with {started.exit_code}, after {started.wall_seconds:.1f} s")
                 self.runs[name] = started
                 self._check_recorded(started)
                 return started

@@ -129,7 +129,7 @@ class Run:
         if entry.status and entry.host and entry.item is None:
             self.statuses[entry.status] += 1
             self.hosts.add(entry.host)
-            self._terminal.progress(f"  {self.statuses.total()} results: {entry.subject.title}")
+            self._terminal.progress(f"  Result {self.statuses.total()}: {entry.subject.title}")
 
     def _take_stderr(self, data: bytes) -> None:
         line = steady(data.decode(errors="replace").strip())
