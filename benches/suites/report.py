@@ -29,8 +29,10 @@ def run(session):
         group = f"{playbook.workload}.yml"
         pair = [Row(group, WITHOUT), Row(group, WITH, [[group, WITHOUT]])]
         variants = [replace(playbook, environment=playbook.environment | {"MYELIN_REPORT": ""}), playbook]
-        for _ in range(repeats):
-            for row, each in zip(pair, session.measure_together(group, variants, side), strict=True):
+        for repeat in range(repeats):
+            # Each is started first in turn.
+            order = -1 if repeat % 2 else 1
+            for row, each in zip(pair[::order], session.measure_together(group, variants[::order], side), strict=True):
                 row.add({CPU.key: each.cpu})
         rows += pair
     return Table("Collecting the report", f"Whole runs, start-up included, {repeats} of each.", [CPU], rows)

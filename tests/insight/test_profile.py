@@ -7,17 +7,18 @@ import pytest
 from ansible_myelin._insight import profile
 from tests.support.project import MODELS
 
-WORK = "range(1500) | map('string') | map('hash') | list | length"
+# Each use has a number of its own, since equal templates may be rendered only once.
+WORK = "range(number + %d) | map('string') | map('hash') | list | length"
 SITE = f"""
     - hosts: all
       gather_facts: false
       vars:
-        heavy: "{{{{ {WORK} }}}}"
+        heavy: "{{{{ {WORK % 1500} }}}}"
         light: "{{{{ heavy }}}}"
         piped: "{{{{ lookup('pipe', 'sleep 0.2') }}}}"
       tasks:
         - {{name: compute, debug: {{msg: "{{{{ light }}}} {{{{ lookup('template', 'work.j2') }}}}"}}}}
-        - {{name: inline, debug: {{msg: "{{{{ {WORK} }}}}"}}}}
+        - {{name: inline, debug: {{msg: "{{{{ {WORK % 1510} }}}}"}}}}
         - {{name: look up, debug: {{msg: "{{{{ piped }}}}"}}}}
         - {{name: nap, raw: "sleep {{{{ 1.5 if number == 2 else 0.2 }}}}"}}
 """
@@ -31,7 +32,7 @@ def by(key, entries):
 @pytest.mark.parametrize("model", MODELS)
 def test_each_cost_is_laid_at_its_own_door(project, model):
     project.write("site.yml", SITE)
-    project.write("templates/work.j2", f"{{{{ {WORK} }}}}")
+    project.write("templates/work.j2", f"{{{{ {WORK % 1520} }}}}")
     report = project.playbook("site.yml", model=model).expect(0).report
 
     tasks = by("name", report["tasks"])

@@ -10,6 +10,9 @@ Renders = dict[Label, tuple[int, float, float]]
 # A job's CPU, its waiting, what it rendered, and whether it ran a module through a connection that `transport` covers.
 Cost = tuple[float, float, Renders, bool]
 
+# Reading the CPU clock is a system call. A thread is taken to have run for the whole of anything shorter than this.
+_SHORTEST_PAUSE = 0.0005
+
 
 class Entry:
     __slots__ = ("count", "cpu", "is_variable", "may_wait", "wall")
@@ -60,10 +63,13 @@ class Meter:
         return self.switch(entry)
 
     def switch(self, entry: Entry) -> Entry:
-        cpu, wall, outer = time.thread_time(), time.perf_counter(), self.current
-        outer.cpu += cpu - self._cpu
-        outer.wall += wall - self._wall
-        self._cpu, self._wall, self.current = cpu, wall, entry
+        now, outer = time.perf_counter(), self.current
+        wall = now - self._wall
+        cpu = wall if wall < _SHORTEST_PAUSE else max(0.0, time.thread_time() - self._cpu)
+        outer.cpu += cpu
+        outer.wall += wall
+        self._cpu += cpu
+        self._wall, self.current = now, entry
         return outer
 
     def note_wait(self) -> None:
