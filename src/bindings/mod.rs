@@ -1,6 +1,7 @@
 //! `ansible_myelin._native`: thin classes over the core. `_native.pyi` documents them.
 
 mod errors;
+mod heap;
 mod link;
 mod listener;
 mod process;
@@ -18,6 +19,8 @@ use pyo3::prelude::*;
 mod _native {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use super::heap::Heap;
     #[pymodule_export]
     use super::link::Link;
     #[pymodule_export]

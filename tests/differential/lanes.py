@@ -1,7 +1,7 @@
 """The lane that each job must take, so that forking for everything cannot pass a comparison.
 
 A task runs in a reused worker unless its name carries one of these marks:
-  [unvetted]  it uses code that Myelin cannot trust, or times out, so its process must serve no later job
+  [unvetted]  it uses a plugin that leaves something behind, or times out, so its process must serve no later job
   [process]   it needs a process to itself, which can be reused; so does a task named add_host or group_by
   [any lane]  only its results matter
 """

@@ -1,4 +1,4 @@
-"""Users' own plugins, which are safe with no configuration and fast once trusted."""
+"""Users' own plugins, which keep state: they are safe with no configuration, and fast once trusted."""
 
 import pytest
 

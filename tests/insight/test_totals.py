@@ -16,9 +16,11 @@ SITE = """
         - {name: own, debug: {msg: "{{ 'hello' | shout }}"}}
 """
 FILTER = """
+    heard = []
+
     class FilterModule:
         def filters(self):
-            return {"shout": str.upper}
+            return {"shout": lambda text: heard.append(text) or text.upper()}
 """
 
 

@@ -21,6 +21,7 @@ from ansible_myelin._ansible.controller.session import Queues
 from ansible_myelin._ansible.controller.variables import VariableRecorder
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.plugins.vetting import Vetting
+from ansible_myelin._ansible.plugins.watching import Watching
 from ansible_myelin._ansible.worker.execution import Timeouts
 from ansible_myelin._ansible.worker.main import Worker
 from ansible_myelin._ansible.worker.per_job import JobState
@@ -35,7 +36,7 @@ from ansible_myelin._pool.reasons import Reason
 
 PATCH_SETS: tuple[type[PatchSet], ...] = (
     *(hooks.Controller, Queues, FirstProcess, WriteLocks, Timeouts, Events, Warnings, Vetting),
-    *(VariableRecorder, Changes, Worker, Replica, SharedValues, JobState, Threads),
+    *(VariableRecorder, Changes, Watching, Worker, Replica, SharedValues, JobState, Threads),
     *speed.OPTIMISATIONS,
 )
 
@@ -86,7 +87,8 @@ class Assembly:
         patch_sets += [kind(shared) for kind in speed.OPTIMISATIONS if self._selection.takes(kind)]
         patch_sets += [shared.vetting, WriteLocks(), controller]
         if Need.KEPT_WORKERS not in self._selection.problems:
-            patch_sets += [controller.recorder, Changes(controller.recorder, controller.publisher)]
+            patch_sets += [controller.recorder, Changes(controller.recorder, controller.publisher, shared)]
+            patch_sets.append(shared.vetting.watching)
         if os.getpid() == 1:
             stop_signals.obey_as_first_process()
             patch_sets.append(FirstProcess())

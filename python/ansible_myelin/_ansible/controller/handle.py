@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from ansible_myelin._ansible.common import deferred
+from ansible_myelin._ansible.common import deferred, events
 from ansible_myelin._ansible.compat import features, support
 from ansible_myelin._ansible.controller import lanes
 from ansible_myelin._ansible.controller.pool import WorkerPool
@@ -66,6 +66,7 @@ class JobHandle(Job):
     # What the strategy calls.
 
     def start(self) -> None:
+        events.starting_job()
         sources = self._pool.recorder.take(self.arguments["task_vars"])
         self.reason = self._pool.forks.why(self.arguments, sources)
         if self.reason or isinstance(sources, Reason):
@@ -117,6 +118,8 @@ class JobHandle(Job):
         self.is_running = False
         self.transport = verdict.transport
         self._pool.forks.learn(self.arguments, verdict)
+        if self.lane is Lane.RETIRE:
+            self._pool.publisher.note_retirement(verdict)
         may_have_written = verdict.waited or self.lane in (Lane.FORK, Lane.RETIRE)
         self._pool.publisher.note_job_ended(verdict, self.started, may_have_written=may_have_written)
         for key, value in verdict.cache_entries:

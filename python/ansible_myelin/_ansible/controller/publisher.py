@@ -36,6 +36,7 @@ class Publisher:
     ) -> None:
         self._vetting, self._snapshots, self._recorder = installation.vetting, installation.snapshots, recorder
         self._manager, self._inventory, self._loader = manager, inventory, loader
+        self._vetting.watching.follow(manager)
         self._generation: Generation | None = None
         # Tasks whose jobs cannot be described, or cost a generation each.
         self._forked_tasks: dict[str, Reason] = {}
@@ -73,6 +74,11 @@ class Publisher:
             generation.disk_may_have_changed |= may_have_written or bool(verdict.files)
             if verdict.files and not verdict.retire:
                 generation.inheritance.files.add(verdict.files, read_since=started)
+
+    def note_retirement(self, verdict: Verdict) -> None:
+        """Later workers hand such jobs back, since a fork costs less than a worker."""
+        if verdict.tainted and verdict.unvetted:
+            self._vetting.watching.suspect(verdict.unvetted)
 
     def note_host(self, store: str, host_name: str, names: Iterable[str]) -> None:
         if self._generation:

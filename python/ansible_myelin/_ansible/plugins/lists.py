@@ -1,4 +1,4 @@
-"""The plugins that have been read, and what each may share. A plugin that is in no list gets a fresh process."""
+"""The plugins that have been read, and what each may share. A plugin that is in no list is watched."""
 
 import enum
 
@@ -9,6 +9,8 @@ class Safety(enum.Enum):
     NEEDS_PROCESS = enum.auto()
     # The user says that it leaves nothing behind.
     TRUSTED = enum.auto()
+    # Nobody has read it, but what it leaves behind in this job will show.
+    WATCHED = enum.auto()
     UNVETTED = enum.auto()
 
 

@@ -13,6 +13,7 @@ from ansible.plugins import loader as loaders
 from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.plugins import lists
 from ansible_myelin._ansible.plugins.lists import Safety
+from ansible_myelin._ansible.plugins.watching import Watching
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
@@ -23,7 +24,7 @@ _BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
 _LOADER = "ansible.plugins.loader:"
 
 # Keys in a job's scope.
-_IMPORTED = "has itself imported this file of filters or tests"
+_IMPORTED = "has itself imported this plugin's file"
 _THIRD_PARTY = "has used a plugin that is neither built in nor on the shipped list"
 _TEMPLATING = "has used such a plugin, which can reach the template engine"
 
@@ -86,6 +87,7 @@ class Vetting(PatchSet):
 
     def __init__(self, trusted: tuple[str, ...]) -> None:
         self._trusted = trusted
+        self.watching = Watching()
         self._kinds: dict[str, str] = {}
         self.safety = functools.cache(self._look_up)
 
@@ -109,22 +111,32 @@ class Vetting(PatchSet):
     def trusts_module(self, module_name: str) -> bool:
         return self.safety(_name_in(module_name), None) is not Safety.UNVETTED
 
+    def _may_watch(self, scope: Scope, kind: str, name: str) -> bool:
+        """What one job changes can be told only where it runs alone."""
+        if scope.lane is Lane.FORK or not self.watching.is_hopeful(kind, name, scope):
+            return False
+        _move_for(scope, Safety.WATCHED)
+        return scope.lane is Lane.PERSISTENT
+
     def _note(self, kind: str, plugin: Any) -> None:
         """`plugin` is about to be used."""
         safety, scope = self.safety_of(plugin), scopes.current()
         if scope is None:
             if safety is not Safety.THREAD_SAFE:
-                events.controller_loaded_plugin(kind, safety)
+                events.controller_loaded_plugin(kind, safety, plugin)
             return
+        may_watch = safety is Safety.UNVETTED and self._may_watch(scope, kind, name_of(plugin))
+        if may_watch and self.watching.admit(scope, kind, name_of(plugin), plugin):
+            safety = Safety.WATCHED
         # A fork would import its file a second time.
         is_imported = scope.lane is Lane.PERSISTENT and (_IMPORTED, plugin._original_path) in scope.own
         if safety is not Safety.THREAD_SAFE and not is_imported:
             _move_for(scope, safety)
-        if safety in (Safety.TRUSTED, Safety.UNVETTED):
+        if safety in (Safety.TRUSTED, Safety.WATCHED, Safety.UNVETTED):
             scope.note_effect()
             if not has_used_third_party(scope):
                 scope.own[_THIRD_PARTY] = True
-                if safety is Safety.TRUSTED:
+                if safety is not Safety.UNVETTED:
                     events.trusted_plugin_used()
                 # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
                 scope.at_end.append(random.seed)
@@ -152,10 +164,18 @@ class Vetting(PatchSet):
         if loader is not loaders.fragment_loader and (scope := scopes.current()):
             module_name, path = args or (kwargs["python_module_name"], kwargs["path"])
             # Asking for any filter imports the files of all.
-            if isinstance(loader, loaders.Jinja2Loader):
+            name, is_jinjas = _name_in(str(module_name)), isinstance(loader, loaders.Jinja2Loader)
+            safety = self.safety(name, path)
+            if is_jinjas:
                 scope.own[_IMPORTED, path] = True
-            else:
-                _move_for(scope, self.safety(_name_in(str(module_name)), path))
+            if not is_jinjas or str(module_name).startswith("ansible_collections."):
+                if safety is Safety.UNVETTED and self._may_watch(scope, loader.type, name):
+                    self.watching.begin_job(scope)
+                    scope.own[_IMPORTED, path] = True
+                elif not is_jinjas:
+                    _move_for(scope, safety)
+            with self.watching.importing(path, is_plugin=True, is_library=safety is not Safety.UNVETTED):
+                return load(loader, *args, **kwargs)
         return load(loader, *args, **kwargs)
 
     @around(_LOADER + "Jinja2Loader.get_with_context(name)", "Each filter and test that is used is vetted")

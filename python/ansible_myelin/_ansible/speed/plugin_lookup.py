@@ -97,9 +97,9 @@ class PluginLookup(Optimisation):
         if plugin is None:
             is_lasting = "." not in name and not _is_deprecated(loader.type, name)
         else:
-            is_lasting = self.vetting.safety_of(plugin) is Safety.THREAD_SAFE and not any(
-                _is_deprecated(loader.type, each) for each in (name, vetting.name_of(plugin))
-            )
+            is_lasting = (
+                scopes.current() is not None or self.vetting.safety_of(plugin) is Safety.THREAD_SAFE
+            ) and not any(_is_deprecated(loader.type, each) for each in (name, vetting.name_of(plugin)))
         # Redirects are printed at -vvv.
         if (
             is_lasting

@@ -48,6 +48,7 @@ def _fold_into(play: Any, layers: list[Mapping[str, Any]]) -> None:
 class JobRunner:
     def __init__(self, first: dict[str, Any], journal: Journal, port: Port, vetting: Vetting) -> None:
         self._thread_check = ThreadCheck(vetting)
+        self._watching = vetting.watching
         self._port = port
         self._secrets = SecretSender(port.put_notice)
         self._attributes = execution.prepare_process(first, port)
@@ -109,6 +110,7 @@ class JobRunner:
             scope.muted = True
             self._loader.cleanup_all_tmp_files()
             watch.finish()
+            self._watching.end_job(scope)
             self._note_imports(scope)
 
     def _put_message(self, payload: bytes) -> None:
@@ -135,6 +137,7 @@ class JobRunner:
             derived[job.objects] = clones.flattened(shared_task)
         shared_task = derived[job.objects]
         task, play = clones.of_task(shared_task), clones.shallow(shared_play)
+        watch.roles = [task._role] if task._role else []
         while shared_task is not None:
             watch.add(vars(shared_task))
             shared_task = shared_task._parent

@@ -83,6 +83,7 @@ class SharedValues(PatchSet):
     def watch_closely(self) -> None:
         if watch := current():
             watch.deepen()
+            watch.add_attributes()
 
     @listens_to(events.template_changes)
     def keep_change_from_other_threads(self, container: object) -> None:
@@ -101,6 +102,9 @@ class Watch:
         self._scope = scope
         self._containers = _native.Watch(watcher.snapshots, watcher.listed)
         self._others: dict[int, tuple[Any, bytes | None]] = {}
+        # The roles that the job's task shares with other jobs.
+        self.roles: list[Any] = []
+        self._attributes = _native.Snapshot(None)
         scope.own[Watch] = self
 
     def add(self, values: dict[str, Any], skip: frozenset[str] = _NOTHING) -> None:
@@ -110,6 +114,9 @@ class Watch:
     def deepen(self) -> None:
         """Code is about to run that could reach into the depths of a large value, which Ansible's own never does."""
         self._add_others(self._containers.deepen())
+
+    def add_attributes(self) -> None:
+        self._attributes = _native.Snapshot.of_variables([vars(role) for role in self.roles], False)
 
     def _add_others(self, objects: list[Any]) -> None:
         for thing in objects:
@@ -124,7 +131,7 @@ class Watch:
         return self._containers.covers(container)
 
     def finish(self) -> None:
-        if not self._containers.unchanged() or any(
+        if not (self._containers.unchanged() and self._attributes.unchanged()) or any(
             before is None or before != _pickled(thing) for thing, before in self._others.values()
         ):
             self._scope.taint(Reason.SHARED_VALUE_CHANGED)

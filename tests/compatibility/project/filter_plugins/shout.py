@@ -1,3 +1,6 @@
+heard = []
+
+
 class FilterModule:
     def filters(self):
-        return {"shout": lambda text: text.upper()}
+        return {"shout": lambda text: heard.append(text) or text.upper()}

@@ -1,3 +1,6 @@
+seen = []
+
+
 class FilterModule:
     def filters(self):
-        return {"double": lambda value: value * 2}
+        return {"double": lambda value: seen.append(value) or value * 2}

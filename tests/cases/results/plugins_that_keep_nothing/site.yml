@@ -1,0 +1,11 @@
+- hosts: all
+  gather_facts: false
+  tasks:
+    - assert: {that: "'a-b' | words == ['a', 'b']"}
+    - assert: {that: "'192.0.2.0/24' | address == '192.0.2.' ~ number"}
+    - assert: {that: number is small}
+    - assert: {that: "lookup('own', 'a') == 'a!'"}
+    - {own: {}, register: result, failed_when: result.ping != inventory_hostname}
+    - {name: "{{ 'in-the-controller' | words }}", assert: {that: number is small}}
+    - {name: "{{ 'once-more' | words }}", copy: {content: "{{ 'c' | words }}", dest: "{{ scratch }}/{{ number }}"}}
+    - {command: "echo {{ item }}", loop: "{{ 'd-e' | words }}", become: false}

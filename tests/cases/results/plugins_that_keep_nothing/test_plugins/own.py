@@ -1,0 +1,3 @@
+class TestModule:
+    def tests(self):
+        return {"small": lambda number: number < 10}
