@@ -99,6 +99,21 @@ def test_what_only_the_first_run_does_is_noise(record):
     assert real(first, record(ok({"extra": 1})), later) == [("h1", "result.extra")]
 
 
+def test_gauges_are_noise_without_a_control(record):
+    def run(number):
+        facts = {"ansible_memfree_mb": number, "ansible_memtotal_mb": number}
+        return record(ok({"delta": number, "msg": {"delta": number}, "ansible_facts": facts}))
+
+    found = {field for _, field in real(run(1), run(2), None)}
+    assert found == {"result.msg.delta", "result.ansible_facts.ansible_memtotal_mb"}
+
+
+def test_how_far_an_aborted_run_came_is_noise(record):
+    stock, myelin = record(ok({"a": 1}), ok({}, "h2")), record(ok({"a": 2}))
+    found = {each.entry.host: is_noise for each, is_noise in judge(stock, myelin, stock, both_aborted=True)}
+    assert found == {"h1": False, "h2": True}
+
+
 def test_warnings(record):
     def run(pid, *more):
         return record(lines=[f"[WARNING]: process {pid} is slow", *more])

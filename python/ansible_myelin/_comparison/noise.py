@@ -10,14 +10,13 @@ from ansible_myelin._comparison.recording import Key, Recording
 
 # Clocks and gauges. Two stock runs can agree on one by chance, so the control cannot be left to find them.
 _MEASURED = re.compile(
-    r"""result\.(
-        (start|end|stop|delta|elapsed|stat\.atime)$
-        | ansible_facts\.ansible_(
-            (date_time|loadavg|memory_mb)\.
-            | (memfree_mb|swapfree_mb|uptime_seconds)$
-            | mounts\[\d+\]\.(size_available|(block|inode)_(available|used))$
-            | env\.(SSH_CLIENT|SSH_CONNECTION|SSH_TTY|XDG_SESSION_ID|SUDO_COMMAND)$
-        )
+    r"""^result\.(start|end|stop|delta|elapsed|stat\.atime)$
+    | \.ansible_(facts\.)?(
+        (date_time|loadavg|memory_mb)\.
+        | (memfree_mb|swapfree_mb|uptime_seconds)$
+        | processor_nproc$  # Mitogen alone pins a local module to one CPU.
+        | mounts\[\d+\]\.(size_available|(block|inode)_(available|used))$
+        | env\.(SSH_CLIENT|SSH_CONNECTION|SSH_TTY|XDG_SESSION_ID|SUDO_COMMAND)$
     )""",
     re.VERBOSE,
 )
@@ -25,14 +24,18 @@ _BAD = ("failed", "ignored", "unreachable")
 
 
 def is_measured(difference: Difference) -> bool:
-    return bool(_MEASURED.match(difference.field))
+    return bool(_MEASURED.search(difference.field))
 
 
-def judge(stock: Recording, myelin: Recording, control: Recording | None) -> Iterator[tuple[Difference, bool]]:
+def judge(
+    stock: Recording, myelin: Recording, control: Recording | None, *, both_aborted: bool = False
+) -> Iterator[tuple[Difference, bool]]:
     """Each difference between stock and Myelin, and whether it is noise."""
     noise = control and _Noise(stock, myelin, control)
     for difference in differences(stock, myelin):
-        yield difference, is_measured(difference) or bool(noise and noise.explains(difference))
+        # How far each host has come when an error ends the whole run is a race.
+        is_cut_off = both_aborted and difference.path in (MISSING, EXTRA) and difference.entry.host is not None
+        yield difference, is_cut_off or is_measured(difference) or bool(noise and noise.explains(difference))
 
 
 class _Noise:

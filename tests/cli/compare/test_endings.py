@@ -21,6 +21,7 @@ LONG = pytest.mark.long
         pytest.param("debug: {}", ["--syntax-check"], {}, "No task ran", marks=LONG),
         pytest.param("debug: {}", ["--reset", "exit 7"], {}, "--reset ended with status 7", marks=LONG),
         pytest.param("debug: {}", [], {"MYELIN_TRACE": "/dev/null/trace"}, "cannot write its trace", marks=LONG),
+        pytest.param("debug: [", [], {}, "site.yml", marks=LONG),
         pytest.param("command: id", [], {}, "--apply runs them", marks=LONG),
         pytest.param("no_such_module: {}", [], {}, "no_such_module", marks=LONG),
         pytest.param(

@@ -48,7 +48,7 @@ def test_vault_values_are_compared_but_neither_shown_nor_stored(project):
 def test_no_log_results_are_compared_field_by_field(project):
     project.tasks(
         f'name: Hide, command: "echo {SECRET} {{{{ 0 | side }}}}", check_mode: false, no_log: true, register: out',
-        'name: Use, set_fact: {copy: "{{ out.stdout }}"}',
+        'name: "{{ out.cmd[1] }}", set_fact: {copy: "{{ out.stdout }}", keyed: "{{ {out.cmd[1]: out.stdout} }}"}',
     )
     run = project.run("myelin", "compare", "site.yml", "-l", "h1").expect(1)
     assert SECRET not in run.output

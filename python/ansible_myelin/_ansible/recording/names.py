@@ -2,8 +2,12 @@
 
 import functools
 import re
+from collections.abc import Mapping
+from typing import Any
 
-_WORD = re.compile(r"\w+")
+# What a file has as a key, or as the `var` of `debug`. Its values may be what `no_log` is there to hide.
+_KEY = re.compile(r"""(?<![\w.-])([\w.-]++)['"]? *[:=]""")
+_PRINTED = re.compile(r"""\bvar['"]? *[:=] *['"]?([\w.]+)""")
 # What modules commonly return.
 _COMMON = frozenset(
     """
@@ -16,21 +20,26 @@ _COMMON = frozenset(
     uid unreachable url warnings ansible_date_time ansible_env ansible_loadavg ansible_memfree_mb ansible_memory_mb
     ansible_mounts ansible_swapfree_mb ansible_uptime_seconds SSH_CLIENT SSH_CONNECTION SSH_TTY SUDO_COMMAND
     XDG_SESSION_ID
+    ansible_processor_nproc
     """.split()  # noqa: SIM905
 )
 
 
 @functools.lru_cache(maxsize=64)
-def _text_and_words(path: str) -> tuple[str, frozenset[str]]:
+def _text_and_keys(path: str) -> tuple[str, frozenset[str]]:
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
             text = file.read()
     except OSError:
         text = ""
-    return text, frozenset(_WORD.findall(text))
+    return text, frozenset(_KEY.findall(text) + _PRINTED.findall(text))
 
 
-def is_public(path: str, name: str) -> bool:
-    """Whether anyone who can read the task's file could have seen `name`. A vault's file shows only its ciphertext."""
-    text, words = _text_and_words(path)
-    return name in _COMMON or (name in words if _WORD.fullmatch(name) else name in text)
+def is_public_key(path: str, key: str) -> bool:
+    return key in _COMMON or key in _text_and_keys(path)[1]
+
+
+def title(task: Any, path: str) -> str:
+    """The task's name before templating. A vault's file has only ciphertext, so its tasks go by their actions."""
+    written = task._ds.get("name") if isinstance(getattr(task, "_ds", None), Mapping) else None
+    return str(written if isinstance(written, str) and written in _text_and_keys(path)[0] else task.action)

@@ -24,6 +24,7 @@ from ansible_myelin._comparison.differences import differences
 STOCK, MYELIN, CONTROL = "stock", "myelin", "control"
 TITLES = {STOCK: "stock Ansible", MYELIN: "Myelin", CONTROL: "stock Ansible again, as a control"}
 _MOST_LINES_OF_ERROR = 12
+_HEADINGS = ("[ERROR]", "ERROR!", "ansible-playbook: error", "Origin: ", "The error appears to be in")
 
 
 class CannotCompare(Exception):
@@ -73,7 +74,9 @@ class Comparison:
             if not all(map(noise.is_measured, differences(stock.recording, myelin.recording))):
                 self._check_control(control := run(CONTROL))
             recordings = (stock.recording, myelin.recording, control.recording if control else None)
-            for difference, is_noise in noise.judge(*recordings):
+            for difference, is_noise in noise.judge(
+                *recordings, both_aborted=not (stock.has_recap or myelin.has_recap)
+            ):
                 (self.not_compared if is_noise else self.differences).add(difference)
 
     def _check_set_up(self) -> None:
@@ -181,10 +184,9 @@ class Comparison:
 
 
 def _what_it_said(run: Run) -> list[str]:
-    errors = [line for line in run.stderr if line.startswith(("[ERROR]", "ERROR!", "ansible-playbook: error"))]
     if not run.has_loaded_recorder:
-        # Nothing has been templated yet. The lines below an error may quote a vault's file, though.
-        return errors or run.stderr[-1:]
+        # Nothing has been templated yet. The other lines of an error may quote a vault's file, though.
+        return [line for line in run.stderr if line.startswith(_HEADINGS)] or run.stderr[-1:]
     if run.has_secrets:
         return ["Its messages may hold secrets. Run ansible-playbook to see them."] if run.stderr else []
     return run.stderr[-_MOST_LINES_OF_ERROR:]

@@ -109,7 +109,7 @@ def _not_compared(document: dict[str, Any]) -> Iterator[str]:
         name = re.sub(r"^ansible_facts\.(\w+).*", r"\1", finding["field"] or "all of it")
         fields.setdefault(_place(finding), {})[name] = None
     if fields:
-        yield "Not compared, since these vary between runs of stock Ansible too:"
+        yield "Not compared, since these are clocks or gauges, or vary between runs of stock Ansible too:"
     # Those of commands are in nearly every playbook, and say least.
     places = sorted(fields, key=lambda place: set(fields[place]) <= {"start", "end", "delta"})
     yield from (f"  {place}: {_some(list(fields[place]))}" for place in places[:_MOST_NOT_COMPARED])

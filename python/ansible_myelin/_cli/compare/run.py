@@ -46,6 +46,7 @@ class Run:
         self.cpu_seconds = 0.0
         self.has_secrets = False
         self.has_loaded_recorder = False
+        self.has_recap = False
         self.has_native_code = False
         self.fault: str | None = None
         self.stderr: list[str] = []
@@ -120,7 +121,7 @@ class Run:
             case "loaded", _:
                 self.has_loaded_recorder = True
             case "recap", (recorders_cpu, self.has_native_code):
-                self.cpu_seconds = -recorders_cpu
+                self.has_recap, self.cpu_seconds = True, -recorders_cpu
             case "fault", name:
                 self.fault = name
 

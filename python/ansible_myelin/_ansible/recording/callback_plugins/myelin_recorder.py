@@ -77,8 +77,10 @@ class CallbackModule(CallbackBase):
         if is_hidden:
             channel.note_secrets()
         source = str(task.get_path())
-        is_public = functools.partial(names.is_public, source.rpartition(":")[0]) if channel.has_secrets else None
-        subject = Subject(channel.digester.digest(source, str(task.action)), _title(task, is_public), source)
+        path = source.rpartition(":")[0]
+        is_public = functools.partial(names.is_public_key, path) if channel.has_secrets else None
+        title = names.title(task, path) if channel.has_secrets else str(task.get_name())
+        subject = Subject(channel.digester.digest(source, str(task.action)), title, source)
         if items := results.items_of(value):
             value["results"] = f"{len(items)} items"
         self._send(Entry(subject, host, None, True, status), {"result": value}, is_public)
@@ -88,7 +90,7 @@ class CallbackModule(CallbackBase):
     def _recap(self, stats: Any) -> None:
         for host in stats.processed:
             self._send(Entry(Subject("recap", "The recap"), str(host)), stats.summarize(host), None)
-        is_public = functools.partial(names.is_public, os.devnull) if channel.has_secrets else None
+        is_public = functools.partial(names.is_public_key, os.devnull) if channel.has_secrets else None
         for host, custom in stats.custom.items():
             entry = Entry(Subject("set_stats", "Custom statistics"), None if host == "_run" else str(host))
             self._send(entry, custom, is_public)
@@ -96,10 +98,3 @@ class CallbackModule(CallbackBase):
     def _send(self, entry: Entry, value: Any, is_public: Callable[[str], bool] | None) -> None:
         digest, fields = encode(channel.digester, channel.digester.fields(value, is_public))
         channel.send("entry", [digest, *entry], fields)
-
-
-def _title(task: Any, is_public: Callable[[str], bool] | None) -> str:
-    if is_public is None or is_public(str(task.name)):
-        return str(task.get_name())
-    written = task._ds.get("name") if isinstance(getattr(task, "_ds", None), Mapping) else None
-    return str(written if isinstance(written, str) and is_public(str(written)) else task.action)
