@@ -1,13 +1,12 @@
-import importlib.metadata
+import os
 
 import pytest
 
-from tests.packaging.installing import Virtualenv, call
+from tests.packaging.installing import CORE, SITE, Virtualenv, call
+from tests.support import readme
+from tests.support.project import REPOSITORY
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
-
-CORE = f"ansible-core=={importlib.metadata.version('ansible-core')}"
-SITE = "- {hosts: all, gather_facts: false, tasks: [{name: reach, ping: {}}]}"
 
 
 @pytest.mark.parametrize(
@@ -48,3 +47,13 @@ def test_install_run_uninstall(request, make_project, tmp_path, installer, origi
     assert not list(virtualenv.folder.glob("lib/*/site-packages/ansible_collections/myelin/*"))
     assert not list(virtualenv.folder.glob("lib/*/site-packages/ansible_myelin"))
     assert project.run(virtualenv.bin / "ansible-playbook", "site.yml").expect(0).total("ok") == 2
+
+
+def test_the_readme_from_its_first_command(make_project, tmp_path):
+    project = make_project(hosts=1)
+    virtualenv = Virtualenv(tmp_path / "venv")
+    virtualenv.uv("install", "pip", CORE)
+    project.env |= {"PATH": f"{virtualenv.bin}:{os.environ['PATH']}", "PYTHONPATH": None}
+    call("/bin/sh", "-ec", readme.INSTALL[1], cwd=REPOSITORY, env={"PATH": project.env["PATH"]})
+    assert (virtualenv.bin / "myelin").exists()
+    readme.follow_quick_start(project)

@@ -3,6 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from tests.support.readme import follow_quick_start
+
 ROOT = Path(__file__).parents[2]
 PLAY = "- {hosts: all, gather_facts: false, tasks: [ping: {}]%s}"
 
@@ -11,12 +15,10 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-def test_the_readmes_configuration_turns_myelin_on(project):
-    project.write("ansible.cfg", examples("README.md", "ini")[0])
-    project.write("site.yml", PLAY % "")
-    run = project.playbook("site.yml", "--limit", "h1")
-    assert (run.exit_code, run.warnings) == (0, [])
-    assert "Jobs by lane: 1 persistent" in run.stdout
+def test_the_readmes_quick_start(project):
+    """But for installing, with which tests/packaging begins."""
+    pytest.importorskip("mitogen")
+    follow_quick_start(project)
 
 
 def test_children_and_results():
