@@ -137,3 +137,6 @@ def test_the_distributions_own_package(portable_wheel, project, tmp_path):
     run = project.run(myelin, "playbook", "site.yml").expect(0)
     assert run.total("ok") == 1
     assert ("Myelin is off" in run.stderr) != is_tested
+    env = {"MYELIN_REQUIRED": None}
+    switched = project.run(virtualenv.python, "-m", "ansible.cli.playbook", "site.yml", model="pool", env=env)
+    assert len(switched.expect(0).warnings) == (not is_tested)

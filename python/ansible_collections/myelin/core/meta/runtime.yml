@@ -1,1 +1,2 @@
-requires_ansible: ">=2.15.0"
+# Low, so that on an old release the one warning is that of Myelin standing down.
+requires_ansible: ">=2.9.10"
