@@ -86,6 +86,14 @@ OWN_WORKERS = """
     class StrategyModule(linear.StrategyModule):
         pass
 """
+CONNECTION = """
+    from ansible.plugins.connection import local
+
+    DOCUMENTATION = local.DOCUMENTATION
+
+    class Connection(local.Connection):
+        pass
+"""
 VARS = """
     from ansible.plugins.vars import BaseVarsPlugin
     calls = []
@@ -152,7 +160,17 @@ def test_it_names_the_plugins_that_a_run_does_and_runs_nothing(folder):
         "filter in_template (roles/web/templates/a.j2:1)",
         "lookup mine (more.yml:1)",
     ]
-    assert set(really_run(folder)[0]["unvetted_plugins"]) == set(plugins["fix"].partition(" = ")[2].split(", "))
+    # Each of them keeps state, so a run names them too.
+    named = {line.split()[1] for line in plugins["message"].splitlines()[1:]}
+    assert (plugins["status"], set(really_run(folder)[0]["unvetted_plugins"])) == ("ok", named)
+
+
+def test_a_connection_plugin_costs_its_jobs_until_it_is_trusted(folder):
+    folder.write("connection_plugins/own.py", CONNECTION)
+    folder.write("hosts", "h1 ansible_connection=own\n")
+    (plugins,) = doctor(folder)["plugins"]
+    assert re.fullmatch(r"a job is forked if.*\n  connection own \(hosts:1\)", plugins["message"])
+    assert really_run(folder)[0]["unvetted_plugins"] == {"own": 1}
     apply(folder, plugins)
     assert really_run(folder)[0]["fallbacks"] == {}
 

@@ -32,9 +32,10 @@ class Survey:
     # Those of the variables that can override a setting that the project sets.
     variables: set[str] = field(default_factory=set)
     strategies: list[Strategy] = field(default_factory=list)
-    # Unvetted plugins: those that every job runs, and those that some do.
+    # Unvetted plugins: those that have every job forked, those that have their own, and those that are watched.
     in_every_job: list[Plugin] = field(default_factory=list)
-    unvetted: list[Plugin] = field(default_factory=list)
+    forked: list[Plugin] = field(default_factory=list)
+    watched: list[Plugin] = field(default_factory=list)
     # Other tools' patches, by what Myelin does about them.
     stand_down: list[str] = field(default_factory=list)
     wrapped: list[str] = field(default_factory=list)

@@ -96,14 +96,17 @@ def _plugins(found: Survey, configuration: Configuration, settings: Settings) ->
     if settings.process_model == "forking":
         return
     # One line for both, since a second would replace the first.
-    trust = _trust(configuration, settings, (each.name for each in (*found.in_every_job, *found.unvetted)))
+    trust = _trust(configuration, settings, (each.name for each in (*found.in_every_job, *found.forked)))
     fix = f"if they keep nothing from one call to the next, {trust}"
     for title, plugins in (
         ("every job is forked, because it runs these unvetted plugins:", found.in_every_job),
-        ("a job is forked if it uses one of these unvetted plugins:", found.unvetted),
+        ("a job is forked if it uses one of these unvetted plugins:", found.forked),
     ):
         if plugins:
             yield Finding("plugins", "warning", _listed(title, _described(plugins)), fix)
+    if found.watched:
+        title = "these cost speed only if they are seen to keep state, which a run's report would say:"
+        yield Finding("plugins", "ok", _listed(title, _described(found.watched)))
 
 
 def _patches(found: Survey, configuration: Configuration, settings: Settings) -> Iterator[Finding]:

@@ -61,7 +61,7 @@ def _trust_plugins(report: Report) -> Iterator[Advice]:
         forked = min(jobs, report["fallbacks"].get("unvetted_plugin") or max(unvetted.values()))
         text = (
             f"Unvetted plugins kept {forked:,} of {counted(jobs, 'job')} off the kept workers. "
-            "If they keep nothing from one call to the next, add them under [myelin]:"
+            "If nothing that they keep changes a later result, add them under [myelin]:"
         )
         line = f"trusted_plugins = {', '.join([*report['trusted_plugins'], *names])}"
         # A forked job costs several times what a kept one does.
