@@ -56,7 +56,7 @@ def _start_muxes() -> list[str] | str:
     from ansible_myelin._mitogen import support
 
     if reason := support.problem_of_transport():
-        return reason
+        return f"{reason} Run: {support.INSTALL}"
     from ansible_myelin._mitogen import model
 
     return model.start_muxes()

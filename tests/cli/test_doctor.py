@@ -96,6 +96,9 @@ def test_without_mitogen(folder):
     can_run, checks = doctor(folder, env={"PYTHONPATH": str(folder.path / "hide")})
     assert can_run
     assert "not installed" in checks["mitogen"]["message"]
+    assert "transport = mitogen" in checks["mitogen"]["message"]
+    _, checks = doctor(folder, env={"PYTHONPATH": str(folder.path / "hide"), "MYELIN_TRANSPORT": "mitogen"})
+    assert (checks["mitogen"]["status"], checks["mitogen"]["fix"][:11]) == ("warning", "pip install")
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,14 @@
 """Generated playbooks. DIFFERENTIAL_SEEDS chooses the seeds, as in "17" or "4,100-199"."""
 
+import os
+import re
+import shutil
+
 import pytest
 
 from tests.differential.generator import DEFAULT_SEEDS, Generator
 from tests.differential.harness import compare
+from tests.differential.lanes import lane_problems
 from tests.support.selection import chosen_seeds
 
 
@@ -21,3 +26,27 @@ def test_a_generated_playbook(make_project, seed):
     cache = {"ANSIBLE_CACHE_PLUGIN": case.cache, "ANSIBLE_CACHE_PLUGIN_CONNECTION": project.scratch / "facts"}
     # Hosts may fail as planned. Any other exit code means that the playbook itself is at fault.
     compare(project, "site.yml", *case.arguments, mitogen=case.mitogen, env=case.env | cache, exit_codes=(0, 2))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", chosen_seeds() or DEFAULT_SEEDS)
+def test_a_generated_playbook_by_mitogens_transport(make_project, sshd, seed):
+    pytest.importorskip("mitogen")
+    case = Generator(seed)
+    project = make_project(hosts=case.hosts, forks=case.forks, sshd=sshd)
+    for name, text in case.files.items():
+        project.write(name, re.sub(r"\bmitogen_(?=linear|free|host_pinned)", "", text))
+    env = {"ANSIBLE_CACHE_PLUGIN": case.cache, "ANSIBLE_CACHE_PLUGIN_CONNECTION": project.scratch / "facts"}
+    env |= {"MYELIN_TRANSPORT": "mitogen"}
+    # Only root needs no password to become itself.
+    if os.geteuid() == 0 and (method := (None, "sudo", "su")[seed % 3]) and shutil.which(method):
+        env |= {"ANSIBLE_BECOME": True, "ANSIBLE_BECOME_METHOD": method, "ANSIBLE_BECOME_ALLOW_SAME_USER": True}
+
+    def problems(run, model):
+        # The generator writes files with `raw`, and runs no other command of its own.
+        wrong = [
+            job for job in run.jobs if job.transport not in (None, "command" if "write" in job.task else "mitogen")
+        ]
+        return lane_problems(run, model) + [f"--- {job.task!r} went by {job.transport}" for job in wrong]
+
+    compare(project, "site.yml", *case.arguments, env=case.env | env, exit_codes=(0, 2), lanes=problems)

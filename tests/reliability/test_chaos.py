@@ -18,7 +18,9 @@ from tests.reliability.tools import GATE, WAYS, assert_gone, failures, heed_sign
 from tests.support.leftovers import is_running, title
 from tests.support.run import FINAL_EVENTS, wait_until, whole_lines
 
-USUAL_SEEDS = (0, 6, 9)
+USUAL_SEEDS = (0, 6, 9, 300)
+# These have `transport = mitogen`, under Ansible's own strategies.
+TRANSPORT_SEEDS = range(300, 400)
 ROUNDS = 2
 # Fewer than the number of deaths at start that ends a run.
 MOST_KILLS = 4
@@ -36,13 +38,16 @@ class Plan:
     open_files: int | None
     is_first_process: bool
     has_little_memory: bool
+    transport: str
 
     @classmethod
     def draw(cls, seed, chance):
         way = WAYS[seed % len(WAYS)]
+        transport = "mitogen" if seed in TRANSPORT_SEEDS else "stock"
+        way = way.replace("mitogen_", "") if seed in TRANSPORT_SEEDS else way
         signals = chance.choices(STOP_SIGNALS, k=chance.choice((0, 0, 0, 1, 2, 4)))
         # Mitogen starts no local interpreter with fewer than 102.
-        open_files = chance.randint(110, 160) if "mitogen" in way else chance.randint(40, 80)
+        open_files = chance.randint(110, 160) if "mitogen" in way + transport else chance.randint(40, 80)
         return cls(
             way=way,
             forks=chance.randint(1, 3),
@@ -52,21 +57,24 @@ class Plan:
             open_files=open_files if chance.random() < 0.3 else None,
             is_first_process=chance.random() < 0.25,
             has_little_memory=chance.random() < 0.15,
+            transport=transport,
         )
 
     def tasks(self):
+        # `raw` would fall back.
+        action = "shell" if self.transport == "mitogen" else "raw"
         for number in range(ROUNDS):
             effect = f"echo {{{{ inventory_hostname }}}} {number}"
-            yield {"name": f"target {number}", "raw": effect + " target >> {{ scratch }}/effects; sleep 0.03"}
+            yield {"name": f"target {number}", action: effect + " target >> {{ scratch }}/effects; sleep 0.03"}
             line = effect + " worker >> {{ scratch }}/effects"
             yield {"name": f"worker {number}", "debug": {"msg": "{{ lookup('pipe', line) }}"}, "vars": {"line": line}}
             yield {"name": f"compute {number}", "set_fact": {"large": "{{ 'x' * 50000 * number }}"}}
             if self.times_out and number == 0:
                 command = effect + " slow >> {{ scratch }}/effects; sleep 600"
-                yield {"name": "slow 0", "raw": command, "timeout": 1, "when": "number == 2"}
+                yield {"name": "slow 0", action: command, "timeout": 1, "when": "number == 2"}
         # The gate never opens, so a signal that is lost shows as a hang. A kill may get the jobs past the first.
         for number in range(2 if self.signals else 0):
-            yield {"name": f"gate {number}", "raw": GATE}
+            yield {"name": f"gate {number}", action: GATE}
 
     def prepare(self):
         heed_signals()
@@ -127,15 +135,17 @@ def stop(running, controller, names, chance):
 
 @pytest.mark.timeout(120)
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=() if seed in USUAL_SEEDS else pytest.mark.long) for seed in range(300)]
+    "seed", [pytest.param(seed, marks=() if seed in USUAL_SEEDS else pytest.mark.long) for seed in range(400)]
 )
 def test_chaos(make_project, leftovers, seed):
     chance = random.Random(seed)
     plan = Plan.draw(seed, chance)
     print(plan)
+    if plan.transport == "mitogen":
+        pytest.importorskip("mitogen")
     project = make_project(hosts=3, forks=plan.forks)
     site = play(project, *plan.tasks(), ignore_errors=True, ignore_unreachable=True)
-    how = {"preexec_fn": plan.prepare, **using(plan.way)}
+    how = {"preexec_fn": plan.prepare, **using(plan.way, MYELIN_TRANSPORT=plan.transport)}
     if plan.is_first_process:
         running, pid = start_as_first_process(project, "ansible-playbook", site, **how)
     else:
@@ -177,6 +187,7 @@ def test_chaos(make_project, leftovers, seed):
         run.expect(0)
         assert starts == finals == jobs
         assert victims
+        assert bool(run.report["transports"]["mitogen"]) == (plan.transport == "mitogen")
         assert (("h2", "slow 0") in failed) == plan.times_out
 
     for (_, task), message in failed.items():

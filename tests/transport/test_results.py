@@ -14,7 +14,7 @@ long = pytest.mark.long
 @pytest.mark.parametrize("models", [MODELS[:1], pytest.param(MODELS[1:], marks=long)], ids=["pool", "others"])
 def test_everyday_tasks_over_ssh(scenario, sshd, models):
     for run in agree(scenario(sshd=sshd), "everyday.yml", models=models, env={"MYELIN_SUMMARY": 0}).myelin.values():
-        assert run.report["transports"] == {"mitogen": 5, "stock": 2}
+        assert run.report["transports"] == {"mitogen": 7, "stock": 2}
         assert run.report["transport_fallbacks"] == {"command": 1}
 
 
@@ -85,12 +85,37 @@ def test_a_host_on_which_mitogen_cannot_start_is_stocks_from_then_on(scenario, s
     assert calls() == 2 + 3
 
 
-def test_delegated_tasks_run_side_by_side_on_the_delegates_transport(scenario, sshd):
+@pytest.mark.parametrize("model", [MODELS[0], *(pytest.param(model, marks=long) for model in MODELS[1:])])
+def test_delegated_tasks_run_side_by_side_on_the_delegates_transport(scenario, sshd, model):
     project = scenario(hosts=2, sshd=sshd)
     project.env["MYELIN_TRANSPORT"] = None
     project.write("host_vars/h2.yml", "myelin_transport: mitogen")
     meet = "touch {{ scratch }}/{{ number }}; until [ -e {{ scratch }}/{{ 3 - number }} ]; do sleep 0.05; done"
     tasks = [{"name": "meet", "shell": meet, "delegate_to": "h2"}, {"name": "other", "ping": {}, "delegate_to": "h1"}]
     project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
-    run = project.playbook("site.yml", model="pool").expect(0)
+    run = project.playbook("site.yml", model=model).expect(0)
     assert [job.transport for job in run.jobs] == ["mitogen", "mitogen", "stock", "stock"]
+
+
+@long
+def test_a_temporary_folder_that_has_gone_is_made_again_and_none_is_left(scenario, sshd):
+    project = scenario(sshd=sshd)
+    copies = {"copy": {"content": "{{ item }}", "dest": "{{ scratch }}/file"}, "loop": ["a", "b", "c"]}
+    tasks = [copies, {"shell": "rmdir {{ ansible_remote_tmp }}"}, copies, {"command": "ls {{ ansible_remote_tmp }}"}]
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    stock = agree(project, "site.yml", "-e", f"ansible_remote_tmp={project.scratch}/tmp").stock
+    assert stock.results("command")["h1"]["stdout"] == ""
+
+
+@long
+def test_a_lost_connection_costs_only_the_module_that_was_running(scenario, sshd):
+    project = scenario(sshd=sshd)
+    # Up to the nearest Mitogen that is not the kept Python.
+    cut = "p=$$; until grep -qa '(mitogen:' /proc/$p/cmdline; do p=$(ps -o ppid= -p $p | tr -d ' '); done; kill -9 $p"
+    project.write("cut.sh", f"echo >> {project.scratch}/ran; {cut}; sleep 1")
+    tasks = [{"command": "sh {{ playbook_dir }}/cut.sh", "ignore_unreachable": True}, {"ping": {}}]
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    run = project.playbook("site.yml", model="pool").expect(0)
+    assert run.results("command")["h1"]["unreachable"]
+    assert (project.scratch / "ran").read_text() == "\n"
+    assert [job.transport for job in run.jobs] == ["mitogen", "mitogen"]

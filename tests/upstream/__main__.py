@@ -1,4 +1,4 @@
-"""Run ansible-core's own integration targets for the controller with Myelin on. Each that passes on stock must pass.
+"""Run ansible-core's own integration targets with Myelin on. Each that passes on stock must pass.
 
 A target is inconclusive if it fails on stock too, and idle if it passes without a job.
 """
@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ansible_myelin._settings import TRANSPORTS
 from tests.support import bytecode
 from tests.support.project import MODELS
 from tests.upstream import catalogue, sandbox, source, target
@@ -23,6 +24,9 @@ def parse():
     add = parser.add_argument
     add("targets", nargs="*", metavar="TARGET", help="default: all that --list shows")
     add("--model", action="append", choices=MODELS, help="repeatable; default: pool and threading")
+    add("--modules", action="store_true", help="the targets for modules and actions, and not those for the controller")
+    add("--transport", choices=TRANSPORTS, default="stock", help="default: stock")
+    add("--ssh", action="store_true", help="reach the host under test through an sshd, and not locally")
     add("--audit", action="store_true", help="also fail a target in which the audit finds anything")
     add("--resume", action="store_true", help="do not repeat what has passed since the last run without this option")
     add("--list", action="store_true", help="show the targets, and why others are left out, and run none")
@@ -34,10 +38,12 @@ def parse():
     return options
 
 
-def choose(names):
-    known, installed = catalogue.controller_targets(source.TREE), source.installed()
+def choose(names, modules):
+    of_controller, of_modules = catalogue.controller_targets(source.TREE), catalogue.module_targets(source.TREE)
+    known = of_controller | of_modules if names else of_modules if modules else of_controller
+    installed = source.installed()
     if unknown := [name for name in names if name not in known]:
-        sys.exit(f"ansible-core {source.VERSION} has no controller target {', '.join(unknown)}. See --list.")
+        sys.exit(f"ansible-core {source.VERSION} has no target {', '.join(unknown)}. See --list.")
     by_reason = defaultdict(list)
     for name in dict.fromkeys(names or known):
         by_reason[known[name].why_left_out(installed)].append(name)
@@ -57,23 +63,24 @@ def harness():
 
 def check(each, sides, results, options):
     """Give one verdict for each model."""
-    known = results.get(each.name, "stock")
+    oracle = target.Side(None, ssh=options.ssh)
+    known = results.get(each.name, oracle.name)
     # A timeout may have been the machine's load. Naming a target gives it another chance.
     if known and (known.exit_code is None or (known.exit_code and options.targets)):
         known = None
 
     @functools.cache
     def stock():
-        return known or results.put(each.name, "stock", target.run(each, None, False, options.timeout))
+        return known or results.put(each.name, oracle.name, target.run(each, oracle, options.timeout))
 
     verdicts = []
     for model, side in sides.items():
-        outcome = results.get(each.name, side)
+        outcome = results.get(each.name, side.name)
         if not outcome and ((known and known.exit_code) or "inconclusive" in verdicts):
             word, detail = "inconclusive", "not run"
         else:
             if not outcome or verdict(outcome, stock) == "FAILED":
-                outcome = results.put(each.name, side, target.run(each, model, options.audit, options.timeout))
+                outcome = results.put(each.name, side.name, target.run(each, side, options.timeout))
             word, detail = verdict(outcome, stock), str(outcome)
         if word == "inconclusive":
             detail += f"; stock fails, see {stock().log}"
@@ -85,7 +92,7 @@ def check(each, sides, results, options):
 def main():
     options = parse()
     source.fetch()
-    chosen = choose(options.targets)
+    chosen = choose(options.targets, options.modules)
     print(f"{len(chosen)} targets of ansible-core {source.VERSION}", flush=True)
     if options.list:
         print(*(each.name for each in chosen), sep="\n")
@@ -95,9 +102,10 @@ def main():
     sandbox.check()
     bytecode.compile_ahead()
     results = Results(source.FOLDER / "results.jsonl", harness())
-    sides = {model: model + "-audit" * options.audit for model in options.model or ("pool", "threading")}
+    models = options.model or ("pool", "threading")
+    sides = {model: target.Side(model, options.audit, options.transport, options.ssh) for model in models}
     if not options.resume:
-        for name, side in ((each.name, side) for each in chosen for side in sides.values()):
+        for name, side in ((each.name, side.name) for each in chosen for side in sides.values()):
             if results.get(name, side):
                 results.put(name, side, None)
     # With no duration to go by, a role is one run of Ansible and a script is many.

@@ -69,6 +69,11 @@ class Target:
         # It counts these as modules, but they never leave the controller.
         return "_requires_connection = False" in _code(plugins / "action" / f"{self.name}.py")
 
+    @property
+    def tests_module(self):
+        """A module or an action, or what those use on the target."""
+        return not self.tests_controller and not self.name.startswith(("setup_", "prepare_"))
+
     def why_left_out(self, installed):
         """None if it can be run. `installed` has the names of the distributions that pip need not fetch."""
         if self.name.startswith("ansible-test"):
@@ -98,7 +103,14 @@ class Target:
                 yield from (name.lower() for name in re.findall(r"""(?:^|\s)["']?([a-zA-Z][\w-]*)""", line))
 
 
-def controller_targets(tree):
+def _targets(tree):
     folders = sorted((tree / "test" / "integration" / "targets").iterdir())
-    targets = (Target(folder) for folder in folders if (folder / "aliases").exists())
-    return {target.name: target for target in targets if target.tests_controller}
+    return [Target(folder) for folder in folders if (folder / "aliases").exists()]
+
+
+def controller_targets(tree):
+    return {target.name: target for target in _targets(tree) if target.tests_controller}
+
+
+def module_targets(tree):
+    return {target.name: target for target in _targets(tree) if target.tests_module}

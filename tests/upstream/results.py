@@ -18,6 +18,8 @@ class Outcome:
     jobs: dict = field(default_factory=dict)
     fallbacks: dict = field(default_factory=dict)
     findings: list = field(default_factory=list)
+    # By transport or by the reason for a fallback, if Mitogen's was asked for.
+    transports: dict = field(default_factory=dict)
 
     def __str__(self):
         def counts(counter):
@@ -26,6 +28,8 @@ class Outcome:
         text = f"{counts(self.jobs) or 'no'} jobs in {self.seconds:.0f} s"
         if self.fallbacks:
             text += f" (fallbacks: {counts(self.fallbacks)})"
+        if self.transports:
+            text += f" (transports: {counts(self.transports)})"
         if self.exit_code != 0:
             text += f", {'timed out' if self.exit_code is None else f'exit code {self.exit_code}'}, see {self.log}"
         return text + "".join(f"\n    audit: {finding}" for finding in list(dict.fromkeys(self.findings))[:3])
@@ -46,7 +50,7 @@ def verdict(outcome, stock):
 class Results:
     """A file of JSON lines, in which the last line for a target and a side holds.
 
-    A side is "stock", or a model with or without the audit. Lines from another `harness` give only durations.
+    A side is the name of a `target.Side`. Lines from another `harness` give only durations.
     """
 
     def __init__(self, path, harness):

@@ -9,6 +9,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.support.project import BIN
 from tests.support.run import read
@@ -55,25 +56,39 @@ echo "* $(cat /run/host_key.pub)" >~/.ssh/known_hosts
 HOST_RESULT = re.compile(r"^(ok|changed): \[", re.MULTILINE)
 
 
-def run(target, model, audit, timeout):
-    """`model` is None for stock Ansible."""
-    folder = source.FOLDER.resolve() / "runs" / f"{target.name}-{model or 'stock'}{'-audit' * audit}"
+class Side(NamedTuple):
+    # None for stock Ansible.
+    model: str | None
+    audit: bool = False
+    transport: str = "stock"
+    ssh: bool = False
+
+    @property
+    def name(self):
+        extras = "-audit" * self.audit + "-mitogen" * (self.transport == "mitogen") + "-ssh" * self.ssh
+        return (self.model or "stock") + extras
+
+
+def run(target, side, timeout):
+    folder = source.FOLDER.resolve() / "runs" / f"{target.name}-{side.name}"
     shutil.rmtree(folder, ignore_errors=True)
     for each in ("bin", "records"):
         (folder / each).mkdir(parents=True)
     # Some targets run Ansible as another user.
     (folder / "records").chmod(0o1777)
-    _write_programs(folder / "bin", model)
-    (folder / "run.sh").write_text(_script(target, folder))
+    _write_programs(folder / "bin", side.model)
+    (folder / "run.sh").write_text(_script(target, folder, side.ssh))
     began = time.monotonic()
-    exit_code = sandbox.run(["bash", folder / "run.sh"], folder, _environment(folder, model, audit), timeout)
-    events = (event for trace in _records(folder, "trace") for event in trace)
+    exit_code = sandbox.run(["bash", folder / "run.sh"], folder, _environment(folder, side), timeout)
+    jobs = [event["args"] for trace in _records(folder, "trace") for event in trace if event["ph"] == "X"]
+    ways = (job.get("transport_fallback") or job.get("transport") for job in jobs)
     return Outcome(
         exit_code=exit_code,
         seconds=round(time.monotonic() - began, 1),
         log=str(folder / "log"),
         ran_tasks=bool(HOST_RESULT.search(read(folder / "log"))),
-        jobs=dict(Counter(event["args"]["lane"] for event in events if event["ph"] == "X").most_common()),
+        jobs=dict(Counter(job["lane"] for job in jobs).most_common()),
+        transports=dict(Counter(filter(None, ways)).most_common()) if side.transport == "mitogen" else {},
         fallbacks=dict(sum((Counter(report["fallbacks"]) for report in _records(folder, "report")), Counter())),
         findings=read(folder / "records" / "audit.log").splitlines()[:20],
     )
@@ -100,8 +115,9 @@ def _words(*words):
     return shlex.join(map(str, words))
 
 
-def _script(target, folder):
-    host = f"testhost ansible_connection=local ansible_pipelining=yes ansible_python_interpreter={sys.executable!r}"
+def _script(target, folder, ssh):
+    connection = "ansible_host=127.0.0.1" if ssh else "ansible_connection=local"
+    host = f"testhost {connection} ansible_pipelining=yes ansible_python_interpreter={sys.executable!r}"
     on_the_way = {parent for path in (sys.prefix, sys.base_prefix, folder) for parent in Path(path).resolve().parents}
     lines = [
         "set -e",
@@ -110,7 +126,7 @@ def _script(target, folder):
         _words("cd", INTEGRATION),
         "touch integration.cfg",
         _words("printf", r"[testgroup]\n%s\n", host) + " >inventory",
-        SSHD if target.tagged("needs/ssh") else "",
+        SSHD if ssh or target.tagged("needs/ssh") else "",
     ]
     for each in (*target.setups, target):
         lines += [_words("rm", "-rf", OUTPUT), _words("mkdir", "-p", OUTPUT), *_commands(each)]
@@ -147,11 +163,11 @@ def _support():
     return {f"ANSIBLE_{name}": sandbox.PLACE / path for name, path in folders.items() if (source.TREE / path).is_dir()}
 
 
-def _environment(folder, model, audit):
+def _environment(folder, side):
     values = EXPECTED | NO_NETWORK | _support()
     values |= {"PATH": f"{folder / 'bin'}:{BIN}:{sandbox.SYSTEM_PATH}", "PYTHONPATH": source.LIBRARIES.resolve()}
-    if model:
-        values |= {"MYELIN_PROCESS_MODEL": model, "MYELIN_REQUIRED": "true"}
-    if audit:
+    if side.model:
+        values |= {"MYELIN_PROCESS_MODEL": side.model, "MYELIN_REQUIRED": "true", "MYELIN_TRANSPORT": side.transport}
+    if side.audit:
         values |= {"_MYELIN_AUDIT": 1, "_MYELIN_AUDIT_LOG": folder / "records" / "audit.log"}
     return {name: str(value) for name, value in values.items()}

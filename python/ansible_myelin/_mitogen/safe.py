@@ -96,5 +96,9 @@ def is_plain(module_path: str) -> bool:
     return module_path.removeprefix(_BUILT_IN) in _PLAIN
 
 
+def changes_accounts(module_path: str) -> bool:
+    return module_path.removeprefix(_BUILT_IN) == "modules/user.py"
+
+
 def only_handles_files(module_path: str) -> bool:
     return module_path.removeprefix(_BUILT_IN) in _HANDLING_FILES

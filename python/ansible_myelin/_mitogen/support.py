@@ -7,6 +7,7 @@ from ansible_myelin._patching import targets
 
 # The oldest release of the 0.3 series that has been tested.
 OLDEST = (0, 3, 36)
+INSTALL = "pip install --upgrade 'ansible-myelin[mitogen]'"
 
 # Used by the rest of the adapter. Each set of patches has its own list too.
 _NEEDED = (
@@ -56,9 +57,8 @@ def problem() -> str | None:
 
 
 def problem_of_transport() -> str | None:
-    """Why `transport = mitogen` cannot be used, and what to do about it."""
-    advice = "Run: pip install --upgrade 'ansible-myelin[mitogen]'"
+    """Why `transport = mitogen` cannot be used."""
     if not all(map(importlib.util.find_spec, ("mitogen", "ansible_mitogen"))):
-        return f"Mitogen is not installed. {advice}"
-    reason = problem() or targets.first_missing(_NEEDED_BY_TRANSPORT)
-    return reason and f"{reason} {advice}"
+        return "Mitogen is not installed."
+    missing = None if problem() else targets.first_missing(_NEEDED_BY_TRANSPORT)
+    return f"{missing}." if missing else problem()

@@ -216,6 +216,8 @@ class Transport(PatchSet):
         if (scope := scopes.current()) is None or (state := _state_of(action)) is None:
             if scope:
                 scope.transport = scope.transport or STOCK
+                if self._paths and safe.kind_of(action._connection) and (own := self._new_route(action._connection)):
+                    own.make_way()
             return execute(action, cmd, *args, **kwargs)
         route = self._route(action, state)
         if isinstance(route, Fallback):

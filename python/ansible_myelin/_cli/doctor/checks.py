@@ -49,7 +49,7 @@ def examine(playbook: str | None = None, inventories: Sequence[str] = ()) -> Ite
     beside = os.path.dirname(os.path.abspath(playbook)) if playbook else os.getcwd()
     yield switch.check(configuration, found.folders if isinstance(found, Survey) else [beside])
     yield from about_settings
-    yield _mitogen(configuration)
+    yield _mitogen(configuration, settings)
     if is_suitable:
         yield from _patches(settings)
     forks = configuration.forks
@@ -97,13 +97,16 @@ def _myelin_settings(configuration: Configuration) -> tuple[_settings.Settings, 
     return settings, warnings or [Finding("settings", "ok", f"process_model = {settings.process_model}")]
 
 
-def _mitogen(configuration: Configuration) -> Finding:
+def _mitogen(configuration: Configuration, settings: _settings.Settings) -> Finding:
     strategy = configuration.strategy
     in_use = "mitogen" in strategy
     package = importlib.util.find_spec("ansible_mitogen")
+    if settings.transport == "mitogen" and not in_use:
+        return _transport(settings)
+    advice = "transport = mitogen under [myelin] would keep ssh and Python running on each host"
     if package is None or package.origin is None:
         if not in_use:
-            return Finding("mitogen", "ok", "not installed; it is optional")
+            return Finding("mitogen", "ok", f"not installed; it is optional. With it, {advice}")
         # It may be unpacked anywhere, for strategy_plugins to find. The trial task shows whether it is.
         message = f"the strategy is {strategy}, but Mitogen is not installed beside Myelin"
         return Finding("mitogen", "warning", message, "pip install 'ansible-myelin[mitogen]'")
@@ -115,7 +118,7 @@ def _mitogen(configuration: Configuration) -> Finding:
         fix = "pip install --upgrade 'ansible-myelin[mitogen]'"
         return Finding("mitogen", "error" if in_use else "warning", f"{name}: {problem}", fix)
     if not in_use:
-        return Finding("mitogen", "ok", f"{name} is installed; the default strategy, {strategy}, does not use it")
+        return Finding("mitogen", "ok", f"{name} is installed, and unused: {advice}")
     # A name with dots is in a collection, and needs no folder.
     if "." not in strategy and not any(
         os.path.isfile(os.path.join(folder, f"{strategy}.py")) for folder in configuration.strategy_folders
@@ -124,6 +127,15 @@ def _mitogen(configuration: Configuration) -> Finding:
         message = f"{name} is installed, but no folder in strategy_plugins has {strategy}"
         return Finding("mitogen", "error", message, _setting_fix(configuration, f"strategy_plugins = {folder}"))
     return Finding("mitogen", "ok", f"{name}, with the strategy {strategy}")
+
+
+def _transport(settings: _settings.Settings) -> Finding:
+    from ansible_myelin._mitogen import support
+
+    if problem := support.problem_of_transport():
+        message = f"transport = mitogen cannot be used: {problem}"
+        return Finding("mitogen", "error" if settings.required else "warning", message, support.INSTALL)
+    return Finding("mitogen", "ok", f"Mitogen {_installed_version('mitogen')}, with transport = mitogen")
 
 
 def _patches(settings: _settings.Settings) -> Iterator[Finding]:

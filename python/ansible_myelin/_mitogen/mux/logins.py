@@ -116,9 +116,9 @@ class LoginService(mitogen.service.Service):
             if other is context:
                 self._logins.pop(key, None)
 
-    def retire(self, address: str | None = None, context_id: int | None = None) -> None:
+    def retire(self, address: str | None = None, context_id: int | None = None, kept: str = "") -> None:
         """Later jobs get a new login. The old one is closed now if no job is using it, or else when none is."""
-        logins = list(self._logins.values())
+        logins = [login for key, login in list(self._logins.items()) if key != kept]
         self._retire([context for context, other in logins if other == address or context.context_id == context_id])
 
     def make_room(self) -> None:

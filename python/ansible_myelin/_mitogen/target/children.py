@@ -41,8 +41,8 @@ class Child:
                 stderr=subprocess.PIPE,
                 cwd=local.get("directory"),
                 env=local.get("environment"),
-                # It must not ask the controller's terminal for a password.
-                start_new_session=start["becomes"],
+                # In the background of the controller's terminal, whatever read from that would be stopped for good.
+                start_new_session=True,
             )
         except OSError:
             raise CannotStart from None

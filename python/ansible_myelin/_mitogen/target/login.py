@@ -6,6 +6,7 @@ import collections
 import contextlib
 import itertools
 import os
+import signal
 import subprocess
 import threading
 import traceback
@@ -44,6 +45,9 @@ class Login:
     def __init__(self, router: Any, is_local: bool, interpreter_source: str) -> None:
         # It was set for this Python alone, which would otherwise have added LC_CTYPE.
         os.environ.pop("PYTHONCOERCECLOCALE", None)
+        if is_local:
+            # The mux ignores it, and unlike a handler that would be passed on to modules.
+            signal.signal(signal.SIGINT, lambda *_: None)
         self._is_local = is_local
         self._source = interpreter_source
         self._watch = None if is_local else watch.Watch(watch.of_login())

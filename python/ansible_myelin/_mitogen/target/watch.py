@@ -50,7 +50,17 @@ def of_python() -> list[str]:
     folders = [*sys.path, *site.getsitepackages(), site.getusersitepackages()]
     # libselinux reads them once.
     labels = glob.glob("/etc/selinux/*/contexts/files/*")
-    return [sys.executable, *namesakes, *folders, *labels, "/etc/ld.so.cache", "/etc/ld.so.preload", "/etc/localtime"]
+    hooks = [getattr(sys.modules.get(name), "__file__", None) or "" for name in ("sitecustomize", "usercustomize")]
+    return [
+        sys.executable,
+        *namesakes,
+        *folders,
+        *labels,
+        *hooks,
+        "/etc/ld.so.cache",
+        "/etc/ld.so.preload",
+        "/etc/localtime",
+    ]
 
 
 def _stamp(path: str) -> tuple[int, ...]:

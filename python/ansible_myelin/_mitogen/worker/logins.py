@@ -100,6 +100,10 @@ class Login:
             if notice:
                 link.send(link.mux_id, _native.Router.RELEASE, int(notice).to_bytes(4))
 
+    def retire_others(self) -> None:
+        """Other users' logins on this host, whose processes would keep their accounts from being changed."""
+        self._muxes.tell_all("retire", address=self._address, kept=self._key)
+
     def recall(self, question: str) -> bytes:
         return self._ask_mux(_native.Router.READ, f"{self._key} {question}")[1]
 

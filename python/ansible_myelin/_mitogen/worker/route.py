@@ -93,13 +93,17 @@ class Route:
     def _command(self) -> list[str]:
         if self.is_local:
             return []
-        self._connection.host = self._address
+        self._connection.host = self._host
         return _ssh_command(self._connection)
 
     @functools.cached_property
+    def _host(self) -> str:
+        own = None if self.is_local else self._connection.get_option("host")
+        return str(own or self._connection._play_context.remote_addr)
+
+    @functools.cached_property
     def _address(self) -> str:
-        connection = self._connection
-        return "" if self.is_local else str(connection.get_option("host") or connection._play_context.remote_addr)
+        return "" if self.is_local else f"{self._host}:{self._connection.get_option('port') or 22}"
 
     @functools.cached_property
     def _login(self) -> Login:
@@ -193,13 +197,16 @@ class Route:
         }
 
     def _carry(self, module: Module, request: dict[str, Any], try_stock: Callable[[bool], Ended]) -> Ended:
-        Display().vvv("EXEC by Mitogen", host=self._address or self._connection._play_context.remote_addr)
+        Display().vvv("EXEC by Mitogen", host=self._host)
+        if safe.changes_accounts(module.path) and not self.is_local:
+            self._login.retire_others()
         library = b""
         # Each refusal is answered once, and once more if a new login has taken over.
         for _ in range(8):
             try:
                 reply = self.housekeeper.ask(request, library, module.payload.wrapper, *module.payload.values)
             except Lost:
+                scopes.required().note_mitogen()
                 raise AnsibleConnectionFailure("The connection was lost while the module was running.") from None
             if reply is None:
                 self._connect(module.python, try_stock)
