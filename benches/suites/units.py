@@ -30,6 +30,8 @@ def _cases(forks):
         (Playbook("variables", 80, forks, ssh=False), local, "facts tags vars_files"),
         (Playbook("wide", 1500, forks, ssh=False), local, "host_lists"),
         (Playbook("includes", 1, forks, ssh=False), local, "includes"),
+        (Playbook("groups", 8, forks, ssh=False), local, "inventory_edits"),
+        (Playbook("mixed", 1, forks), local, "module_imports"),
         (third_party.playbook(4, forks), mitogen, "callers preload"),
     ):
         yield playbook, side, units.split()

@@ -62,9 +62,8 @@ class Inheritance:
         if host := self._inventory.hosts.get(host_name):
             self._hosts[host.name] = _Variables(host, self._snapshots)
         if len(self._groups) != len(self._inventory.groups):
-            self._groups = {
-                name: _Variables(group, self._snapshots) for name, group in self._inventory.groups.items()
-            } | self._groups
+            for name in self._inventory.groups.keys() - self._groups.keys():
+                self._groups[name] = _Variables(self._inventory.groups[name], self._snapshots)
 
     def changed_on_disk(self) -> Reason | None:
         if self.files.unchanged():

@@ -30,6 +30,14 @@ def _reason_for(error: Exception) -> Reason:
     return Reason.UNPICKLABLE if isinstance(error, UnpicklableError) else Reason.NO_JOURNAL
 
 
+def _essentials(method: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Some releases pass an item's whole result, which every worker would have to load."""
+    if len(args) != 2 or not isinstance(args[1], dict):
+        return args
+    keys = ("refresh", "add_group", "parent_groups") if method == "add_dynamic_group" else ("refresh",)
+    return args[0], {key: args[1][key] for key in keys if key in args[1]}
+
+
 class Publisher:
     def __init__(
         self, manager: Any, inventory: Any, loader: Any, installation: Installation, recorder: VariableRecorder
@@ -90,7 +98,7 @@ class Publisher:
         if generation and inventory is self._inventory and generation.inheritance.marks_hold():
             with contextlib.suppress(UnpicklableError, OSError):
                 # Before the call, which writes into its arguments.
-                place = generation.journal.store(generation.writer.dumps((args, kwargs)))
+                place = generation.journal.store(generation.writer.dumps((_essentials(method, args), kwargs)))
         try:
             yield
         except BaseException:

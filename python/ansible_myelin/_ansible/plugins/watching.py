@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import Any
 
+from ansible.plugins import loader as loaders
+
 from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.plugins import evidence
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, listens_to
@@ -42,6 +44,14 @@ def _is_own_code(frame: FrameType | None) -> bool:
             return False
         frame = frame.f_back
     return True
+
+
+def _has_own_plugins() -> bool:
+    folders = (folder for kind in _KINDS for folder in getattr(loaders, f"{kind}_loader")._extra_dirs)
+    collections = (name for name in sys.modules.copy() if name.startswith("ansible_collections."))
+    return any(map(os.path.isdir, folders)) or any(
+        name.count(".") == 2 and name.split(".", 1)[1] not in ("ansible.builtin", "myelin.core") for name in collections
+    )
 
 
 def _restore(environment: dict[bytes, bytes]) -> None:
@@ -208,6 +218,12 @@ class Watching(PatchSet):
             return load(spec)
 
     # In the controller.
+
+    @listens_to(events.before_forking)
+    def record_for_all(self, manager: Any, host_names: list[str]) -> None:
+        """Or each worker would make its own record, and copy every page that it shares with the controller."""
+        if self._code is None and len(host_names) > 2 and _has_own_plugins():
+            self._code = evidence.Code()
 
     def admit_in_controller(self, kind: str, name: str, plugin: Any) -> bool:
         """False if workers must be replaced whatever it does."""

@@ -12,6 +12,8 @@ from ansible_myelin._ansible.speed.fields import Fields
 from ansible_myelin._ansible.speed.host_lists import HostLists
 from ansible_myelin._ansible.speed.host_variables import HostVariables
 from ansible_myelin._ansible.speed.includes import Includes
+from ansible_myelin._ansible.speed.inventory_edits import InventoryEdits
+from ansible_myelin._ansible.speed.module_imports import ModuleImports
 from ansible_myelin._ansible.speed.options import Options
 from ansible_myelin._ansible.speed.plain_values import PlainValues
 from ansible_myelin._ansible.speed.plugin_lookup import PluginLookup
@@ -35,6 +37,8 @@ OPTIMISATIONS: tuple[type[Optimisation], ...] = (
     Tags,
     HostLists,
     Includes,
+    InventoryEdits,
+    ModuleImports,
     VarsFiles,
     Preload,
     Deferral,

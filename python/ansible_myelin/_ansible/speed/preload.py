@@ -21,7 +21,6 @@ _LIBRARIES = ("ansible.executor.module_common", "ansible.executor.interpreter_di
 
 
 def _has_own_plugins(loader: Any) -> bool:
-    """Importing a user's file could run anything, and stock would not do that in the controller."""
     return any(map(os.path.isdir, (*loader._extra_dirs, *(loader.config or ()))))
 
 
@@ -31,9 +30,11 @@ class _SetAside:
         before = set(sys.modules)
         self._twins = {}
         for loader in (loaders.filter_loader, loaders.test_loader):
-            if not loader._cached_non_collection_wrappers and not _has_own_plugins(loader):
+            if not loader._cached_non_collection_wrappers:
                 twin = self._twins[loader] = clones.shallow(loader)
                 twin._module_cache, twin._cached_non_collection_wrappers = {}, {}
+                # Importing a user's file could run anything, and stock would not do that in the controller.
+                twin._extra_dirs, twin.config, twin._paths = [], [], None
                 twin._ensure_non_collection_wrappers()
         names = [name for name in sys.modules if name not in before]
         self._modules = {
@@ -46,7 +47,7 @@ class _SetAside:
     def is_usable(self) -> bool:
         return (
             sys.modules.keys().isdisjoint(self._modules)
-            and not any(loader._cached_non_collection_wrappers or _has_own_plugins(loader) for loader in self._twins)
+            and not any(loader._cached_non_collection_wrappers for loader in self._twins)
             and self.stamps.unchanged()
         )
 
@@ -58,7 +59,8 @@ class _SetAside:
                 setattr(sys.modules[package], attribute, module)
         for loader, twin in self._twins.items():
             loader._module_cache.update(twin._module_cache)
-            loader._cached_non_collection_wrappers = twin._cached_non_collection_wrappers
+            if not _has_own_plugins(loader):
+                loader._cached_non_collection_wrappers = twin._cached_non_collection_wrappers
 
 
 class Preload(Optimisation):

@@ -1,0 +1,69 @@
+"""Building modules' payloads and editing the inventory, with stock Ansible as the oracle."""
+
+from tests.ansible.speed.common import messages
+
+MODULE = """
+    #!/usr/bin/python
+    from ansible.module_utils.basic import AnsibleModule
+    from ansible.module_utils.first import value
+
+    AnsibleModule({}).exit_json(msg=value())
+"""
+
+
+def test_a_payload_has_what_its_modules_imports_need(project, as_on_stock):
+    for name in ("one", "two", "three"):
+        project.write(f"library/{name}.py", MODULE)
+    project.write("module_utils/second.py", "VALUE = 'second'")
+    project.write("module_utils/third.py", "VALUE = 'third'")
+    project.write(
+        "module_utils/first.py",
+        """
+        try:
+            from ansible.module_utils import absent
+        except ImportError:
+            pass
+
+        def value():
+            from ansible.module_utils.second import VALUE
+            return VALUE
+        """,
+    )
+    project.write(
+        "site.yml",
+        """
+        - hosts: h1
+          gather_facts: false
+          tasks:
+            - one:
+            - {name: Again, two: }
+            - replace: {path: "{{ playbook_dir }}/module_utils/first.py", regexp: second, replace: third}
+            - {name: Edited, three: }
+            - replace: {path: "{{ playbook_dir }}/module_utils/first.py", regexp: third, replace: second}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    assert (messages(stock, "Again")["h1"], messages(stock, "Edited")["h1"]) == ("second", "third")
+    assert hits["module_imports"]
+
+
+def test_groups_after_edits_to_the_inventory(project, as_on_stock):
+    project.write(
+        "site.yml",
+        """
+        - hosts: h1
+          gather_facts: false
+          tasks:
+            - {name: add_host, add_host: {name: "{{ item }}"}, loop: [new, other]}
+            - {name: group_by, group_by: {key: "{{ item }}"}, loop: [a, b, other]}
+            - {name: group_by, group_by: {key: c, parents: [d, a]}}
+            - {name: add_host, add_host: {name: new, groups: [e, c]}}
+            - name: Groups
+              debug: {msg: "{{ [groups, hostvars.new.group_names, query('inventory_hostnames', 'all')] }}"}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    groups, names, _ = messages(stock, "Groups")["h1"]
+    assert (groups["d"], names) == (["h1", "new"], ["a", "c", "d", "e"])
+    assert "other" in groups["ungrouped"]
+    assert hits["inventory_edits"]
