@@ -4,7 +4,8 @@ import random
 
 import yaml
 
-from tests.differential import generated_files
+from tests.differential import generated_files, generated_variables
+from tests.differential.generated_variables import NAMES
 
 DEFAULT_SEEDS = range(203)
 FACTS = ("red", "green", "blue")
@@ -31,6 +32,8 @@ OWN_VALUES = (
     "wanted | default('-')",
     "red | default('-') | type_debug",
     "100 | random(seed=inventory_hostname)",
+    *NAMES,
+    *(f"hostvars[inventory_hostname].{name}" for name in NAMES[-2:]),
     *(f"{name} | default('-')" for name in FACTS),
     *(f"hostvars[inventory_hostname].{name} | default('-')" for name in FACTS),
 )
@@ -43,6 +46,7 @@ SHARED_VALUES = (
     "hostvars.h1.group_names",
     "hostvars.h2.ansible_facts",
     "hostvars.h2.table",
+    *(f"groups.all | select('match', 'h') | sort | map('extract', hostvars, '{name}') | list" for name in NAMES[-3:]),
     "hostvars.h3.included | default('-')",
     "hostvars.h1.last.msg | default('-')",
     *(f"groups.all | sort | map('extract', hostvars) | map(attribute='{name}', default='-') | list" for name in FACTS),
@@ -77,6 +81,8 @@ class Generator:
         self.env = {"ANSIBLE_HASH_BEHAVIOUR": self._pick("replace", "replace", "merge")}
         self.cache = self._pick("memory", "memory", "jsonfile")
         self.files = generated_files.ALWAYS | generated_files.written_by(self.hosts)
+        nested = {name: generated_variables.definition(self._random, name) for name in NAMES}
+        self._write("group_vars/all/nested.yml", nested | generated_variables.COUNTING)
         self._values = OWN_VALUES
         self._vaulted, self._reserved = self._chance(0.4), self._chance(0.3)
         if self._chance(0.3):
@@ -134,7 +140,12 @@ class Generator:
     def _steps(self, count, depth):
         kinds = [self._observe, self._set_fact, self._set_fact, self._register, self._include_vars, self._fail]
         kinds += [self._retry, self._mutate, self._unvetted, self._target, self._group_by, self._typed_fact]
-        kinds += [self._write_file] + [self._use_vault] * 3 * self._vaulted + [self._use_reserved] * 3 * self._reserved
+        kinds += (
+            [self._shadow] * 3
+            + [self._write_file]
+            + [self._use_vault] * 3 * self._vaulted
+            + [self._use_reserved] * 3 * self._reserved
+        )
         if self._in_step:
             kinds += [self._add_host, self._delegate_fact, self._write_plugin]
         if depth < 2:
@@ -170,6 +181,16 @@ class Generator:
         fact = self._pick({self._pick(*FACTS): self._text()}, {"table": {"inner": {self._name("key"): "{{ number }}"}}})
         task = self._task("set_fact", {"set_fact": {**fact, "cacheable": self._chance(0.4)}})
         return task | {"run_once": self._in_step and self._chance(0.2)}
+
+    def _shadow(self):
+        """The same text before, under and after a change to one of the variables that it may read."""
+        variable, file = generated_variables.shadow(self._random), f"vars/{self._name('shadow')}.yml"
+        self._write(file, variable)
+        show = {"debug": {"msg": [self._text(shared=True), f"{{{{ [{', '.join(NAMES[-3:])}, counted] }}}}"]}}
+        as_item = {"loop": list(generated_variables.CONSTANTS[:4]), "loop_control": {"loop_var": self._pick(*NAMES)}}
+        change = self._pick({"set_fact": variable}, {"include_vars": file}, show | {"vars": variable}, show | as_item)
+        named = [("before", show), ("shadow", change), ("after", show)]
+        return {"block": [{"name": self._name(kind), **body} for kind, body in named]}
 
     def _typed_fact(self):
         value = self._pick("number", "number / 2", "[number, none]", "number | string", "number is odd", "none")

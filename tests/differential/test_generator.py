@@ -16,6 +16,9 @@ FEATURES = {
     "an argument spec": r"argument_specs:",
     "a reserved name in vars": r"vars:\s+(port|serial|tags|timeout|lipsum): reserved",
     "a reserved name as a fact": r"set_fact:\s+(port|serial|tags|timeout|lipsum): reserved",
+    "a nested variable shadowed by a fact": r"set_fact:\s+nested\d",
+    "a nested variable shadowed by a loop": r"loop_var: nested\d",
+    "an impure variable among pure ones": r"nested\d: [^\n]*lookup\(",
     "a file written and read": r"(?s)mv [^\n]* written/.*name: reread",
     **{
         f"a {kind} written and used": rf"(?s)mv [^\n]* {kind}_plugins/(late_\d+).py.*name: written.*\1"

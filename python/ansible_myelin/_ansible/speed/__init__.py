@@ -22,6 +22,7 @@ from ansible_myelin._ansible.speed.tags import Tags
 from ansible_myelin._ansible.speed.templates import Templates
 from ansible_myelin._ansible.speed.values import Values
 from ansible_myelin._ansible.speed.vars_files import VarsFiles
+from ansible_myelin._ansible.speed.vault import Vault
 
 OPTIMISATIONS: tuple[type[Optimisation], ...] = (
     Fields,
@@ -40,6 +41,7 @@ OPTIMISATIONS: tuple[type[Optimisation], ...] = (
     InventoryEdits,
     ModuleImports,
     VarsFiles,
+    Vault,
     Preload,
     Deferral,
 )

@@ -28,6 +28,7 @@ from ansible_myelin._pool import scope as scopes
 
 _ENVIRONMENT = "jinja2.environment:Environment."
 _BITS = "ansible._internal._templating._jinja_bits:"
+_PREFIX = b"jinja "
 _MOST_BYTES = 32 << 20
 
 _log = logging.getLogger(__name__)
@@ -65,11 +66,14 @@ def _calling_of(environment: Any, plugin: _Plugin) -> str:
     return "absent" if function is None else repr([getattr(function, mark, None) for mark in marks])
 
 
+_written = functools.lru_cache(maxsize=256)(repr)
+
+
 def _key(environment: Any, source: Any, *details: Any) -> bytes | None:
     if not isinstance(source, str) or not (settings := environments.describe(environment)):
         return None
-    how = repr((settings, features.compile_mode(), details))
-    return hashlib.sha256(how.encode() + str.encode(source, "utf-8", "surrogatepass")).digest()
+    how = _written((settings, features.compile_mode(), details))
+    return _PREFIX + hashlib.sha256(how.encode() + str.encode(source, "utf-8", "surrogatepass")).digest()
 
 
 def _compiled(compile_expression: Function, *args: Any) -> Any:
@@ -124,7 +128,7 @@ class Templates(Optimisation):
     def keep(self, key: bytes, marshalled: bytes) -> None:
         if self._size > _MOST_BYTES:
             self._entries, self._size = {}, 0
-        if key not in self._entries:
+        if key.startswith(_PREFIX) and key not in self._entries:
             self._entries[key] = marshalled
             self._size += len(marshalled)
 
