@@ -13,7 +13,7 @@ from pathlib import Path
 from benches.errors import BenchError
 from benches.playbook import Playbook
 from benches.sides import SIDES
-from benches.suites import third_party
+from benches.suites import reported, third_party
 from benches.table import Column, Row, Table
 
 # With more, how many workers a run starts would depend on its rivals.
@@ -32,7 +32,10 @@ def _cases(forks):
         (Playbook("includes", 1, forks, ssh=False), local, "includes"),
         (Playbook("groups", 8, forks, ssh=False), local, "inventory_edits"),
         (Playbook("mixed", 1, forks), local, "module_imports"),
-        (third_party.playbook(4, forks), mitogen, "callers preload"),
+        (reported.playbook("fleet", 30, forks), local, "host_variables"),
+        (reported.playbook("accumulate", 1, forks), local, "containers"),
+        (reported.playbook("secrets", 8, forks), local, "vault"),
+        (third_party.playbook(4, forks), mitogen, "callers preload values"),
     ):
         yield playbook, side, units.split()
     yield Playbook("mixed", 2, forks), mitogen, ["module_scans", "action_classes"]

@@ -1,4 +1,4 @@
-"""Building modules' payloads and editing the inventory, with stock Ansible as the oracle."""
+"""Building payloads, decrypting and editing the inventory, with stock Ansible as the oracle."""
 
 from tests.ansible.speed.common import messages
 
@@ -67,3 +67,24 @@ def test_groups_after_edits_to_the_inventory(project, as_on_stock):
     assert (groups["d"], names) == (["h1", "new"], ["a", "c", "d", "e"])
     assert "other" in groups["ungrouped"]
     assert hits["inventory_edits"]
+
+
+def test_a_vault_value_is_decrypted_with_its_own_password_and_salt(project, as_on_stock):
+    values = {}
+    for name, password in (("first", "one"), ("second", "two"), ("third", "one")):
+        project.write(password, password)
+        values[name] = project.run("ansible-vault", "encrypt_string", "--vault-id", password, name).expect(0).stdout
+    project.write("group_vars/all.yml", "".join(f"{name}: {value}\n" for name, value in values.items()))
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - {name: Once, debug: {msg: "{{ [first, second, third] | map('length') | list }}"}}
+            - {name: Again, debug: {msg: "{{ [third, second, first] | map('first') | join }}"}}
+        """,
+    )
+    stock, hits = as_on_stock(project, "--vault-id", "two", "--vault-id", "one")
+    assert (messages(stock, "Once")["h2"], messages(stock, "Again")["h3"]) == ([5, 6, 5], "tsf")
+    assert hits["vault"]

@@ -103,6 +103,13 @@ def listen() -> None:
     sys.addaudithook(_hear)
 
 
+def _was_given(display: Any, message: object = None) -> bool:
+    """Ansible drops a warning that the job's result already has, or that it has shown."""
+    if context := features.warning_context():
+        return any(warning.event.msg == message for warning in context.get_warnings())
+    return isinstance(message, str) and any(message in shown for shown in display._warns)
+
+
 class Withholding(PatchSet):
     name = "audit_warnings"
     need = Need.EVERYTHING
@@ -118,7 +125,8 @@ class Withholding(PatchSet):
             _skip_stackwalk = True
             if (withheld := _warnings.get()) is None:
                 return show(*args, **kwargs)
-            withheld.append(_caller())
+            if show.__name__ != "warning" or not _was_given(*args[:2]):
+                withheld.append(_caller())
             return None
 
         return warn

@@ -78,9 +78,14 @@ def task_context(task: Any, task_vars: dict[str, Any], host: Any) -> Iterator[No
             tracker.unregister()
 
 
+def warning_context() -> Any:
+    """What is collecting warnings for a result, or None."""
+    return targets.owner_of(WARNING_CONTEXT + ".current").current(optional=True) if HAS_DATA_TAGS else None
+
+
 def warn_again(summary: Any) -> None:
     """Give a warning that a release with data tags has put together before."""
-    context = targets.owner_of(WARNING_CONTEXT + ".current").current(optional=True)
+    context = warning_context()
     (context.capture if context else display.Display()._warning)(summary)
 
 

@@ -26,7 +26,6 @@ _LOADER = "ansible.plugins.loader:"
 # Keys in a job's scope.
 _IMPORTED = "has itself imported this plugin's file"
 _THIRD_PARTY = "has used a plugin that is neither built in nor on the shipped list"
-_TEMPLATING = "has used such a plugin, which can reach the template engine"
 
 
 @functools.cache
@@ -49,17 +48,6 @@ def name_of(plugin: Any) -> str:
 
 def has_used_third_party(scope: Scope | None) -> bool:
     return scope is not None and _THIRD_PARTY in scope.own
-
-
-def may_have_adjusted_templating(scope: Scope | None) -> bool:
-    return scope is not None and _TEMPLATING in scope.own
-
-
-def _only_transforms_values(kind: str, plugin: Any, safety: Safety) -> bool:
-    """Jinja hands its context or its environment only to a function that asks."""
-    return kind in ("filter", "test") and (
-        safety is Safety.TRUSTED or not hasattr(plugin.j2_function, "jinja_pass_arg")
-    )
 
 
 def _may_have_effects(plugin: Any) -> bool:
@@ -140,8 +128,6 @@ class Vetting(PatchSet):
                     events.trusted_plugin_used()
                 # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
                 scope.at_end.append(random.seed)
-            if not _only_transforms_values(kind, plugin, safety):
-                scope.own[_TEMPLATING] = True
             if safety is Safety.UNVETTED:
                 scope.unvetted.add(f"{kind}:{name_of(plugin)}")
                 scope.taint(Reason.UNVETTED_PLUGIN)

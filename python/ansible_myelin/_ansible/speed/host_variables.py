@@ -110,16 +110,12 @@ class HostVariables(Optimisation):
         entry = scope.own.setdefault(self, {}).get(name)
         if not (entry and entry.suits(sources)) and not (entry := self._from_earlier_job(scope, host, sources)):
             return self._make(scope, functools.partial(get, hostvars, name), manager, host, sources)
-        variables, warnings = self.hit((entry.variables, entry.warnings), self._ask_upstream, hostvars, name)
-        for warning in warnings:
+        for warning in entry.warnings:
             features.warn_again(warning)
+        variables = self.hit(entry.variables, hostvars.raw_get, name)
         if features.HAS_DATA_TAGS:
             return HostVarsVars(variables, loader=hostvars._loader, host=name)
         return HostVarsVars(variables, loader=hostvars._loader)
-
-    def _ask_upstream(self, hostvars: Any, name: str) -> tuple[Any, list[Any]]:
-        with self.warnings.heard() as warnings, self.warnings.muted():
-            return hostvars.raw_get(name), warnings
 
     def _from_earlier_job(self, scope: scopes.Scope, host: Any, sources: list[Any]) -> _Entry | None:
         entry = None if _READ_FILES in scope.own else self._entries.get(host.name)

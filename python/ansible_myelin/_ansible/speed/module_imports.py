@@ -19,6 +19,7 @@ from ansible_myelin._pool.jobs import Lane
 
 _MODULE = "ansible.executor.module_common:"
 _PREFIX = b"imports of "
+_MOST_FILES = 8192
 # Ansible reads more than the imports of a file that has one of these names.
 _READ_FURTHER = frozenset({"embed", "EmbedManager", "METADATA"})
 
@@ -52,7 +53,7 @@ class ModuleImports(Optimisation):
 
     @listens_to(events.cache_entry)
     def keep(self, key: bytes, outline: bytes) -> None:
-        if key.startswith(_PREFIX):
+        if key.startswith(_PREFIX) and len(self._outlines) < _MOST_FILES:
             self._outlines[key] = outline
 
     @replaces(_MODULE + "compile", "A file that many modules import is parsed once", is_new=True)
@@ -65,7 +66,7 @@ class ModuleImports(Optimisation):
             return compile(source, *args)
         key = _PREFIX + hashlib.sha256(source).digest()
         if key in self._outlines:
-            return ast.parse(self.hit(self._outlines[key], lambda: _outline(compile(source, *args))))
+            return ast.parse(self.hit(self._outlines[key], lambda: _outline(compile(source, *args)) or b""))
         if scope.lane is Lane.THREAD:
             # Warnings can be caught only for a whole process.
             return compile(source, *args)
@@ -74,5 +75,6 @@ class ModuleImports(Optimisation):
         if warned or (outline := _outline(tree)) is None:
             return compile(source, *args) if warned else tree
         self.keep(key, outline)
-        scope.cache_entries.append((key, outline))
+        if not scope.unvetted:
+            scope.cache_entries.append((key, outline))
         return ast.parse(outline)
