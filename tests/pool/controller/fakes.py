@@ -9,7 +9,7 @@ import signal
 from types import SimpleNamespace
 
 from ansible_myelin._pool import limits
-from ansible_myelin._pool.controller import memory, models, ordering, pacing
+from ansible_myelin._pool.controller import memory, models, ordering, pacing, proc
 from ansible_myelin._pool.controller import workers as worker_set
 from ansible_myelin._pool.jobs import Job, Lane, Signal, Verdict, tag_for
 from ansible_myelin._pool.reasons import Reason
@@ -18,10 +18,11 @@ MIB = 1 << 20
 
 
 class FakeJob(Job):
-    def __init__(self, world, kind, lane=Lane.THREAD, seconds=0.01, *, computes=False, gains=0):
+    def __init__(self, world, kind, lane=Lane.THREAD, seconds=0.01, *, computes=False, spins=False, gains=0):
         self.world, self.kind, self.lane, self.seconds, self.gains = world, kind, lane, seconds, gains
         self.reason = Reason.DEBUGGER if lane is Lane.FORK else None
         self.waits, self.is_ordered = not computes, computes
+        self.spins = spins
         self.runs = 0
         self.first_started = self.finished_at = None
         self.is_excused = False
@@ -132,10 +133,11 @@ class World:
             worker_set: {"time": clock, "_native": native, "Worker": self._fork},
             pacing: {"time": clock},
             ordering: {"time": clock},
-            memory: {
-                "cgroups": SimpleNamespace(free_memory=lambda: None),
-                "_activity": lambda pid: (self.workers[pid].private,) * 2,
-                "_private_bytes": lambda _, resident: resident,
+            memory: {"cgroups": SimpleNamespace(free_memory=lambda: None)},
+            proc: {
+                "is_runnable": lambda pid: any(job.spins for job in self.workers[pid].jobs.values()),
+                "activity": lambda pid: (self.workers[pid].private,) * 2,
+                "private_bytes": lambda _, resident: resident,
             },
             limits: {
                 "cpu_count": lambda: 2,

@@ -25,7 +25,9 @@ def seeded_run(monkeypatch, model, seed):
         takes_turns = computes and choose([True, False, False])
         for _ in range(choose([1, 4, 20])):
             seconds, gains = choose([0.001, 0.001, 0.02, 0.3, 0.3, 12]), choose([0, 0, 0, 90 * MIB])
-            jobs.append(FakeJob(world, kind, lane, seconds, computes=computes, gains=gains))
+            jobs.append(
+                FakeJob(world, kind, lane, seconds, computes=computes, spins=choose([True, False]), gains=gains)
+            )
             jobs[-1].takes_turns = takes_turns
     world.run(jobs)
     # Long enough for a second result, if one were coming.
@@ -126,3 +128,10 @@ def test_memory_is_budgeted_for_the_pool_as_a_whole(monkeypatch, gain, replaced)
     world.rest(1)
     assert world.model.workers_replaced[Reason.MEMORY] == replaced
     assert len(world.alive) == 24 - replaced
+
+
+@pytest.mark.parametrize(("spins", "seconds", "are_held"), [(True, 0.5, True), (False, 0.5, False), (True, 30, False)])
+def test_slow_jobs_are_held_to_one_for_each_cpu_only_while_they_use_it(monkeypatch, spins, seconds, are_held):
+    world = World(monkeypatch, "pool", 16)
+    world.run([FakeJob(world, 0, seconds=seconds, computes=True, spins=spins) for _ in range(8)])
+    assert (world.most["jobs"] == 2) == are_held

@@ -1,11 +1,14 @@
 """What a generation of workers got by fork and has no delta for. If it changes, they are stale."""
 
+import operator
+from collections.abc import Iterable
 from typing import Any
 
 from ansible import constants, context
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.utils.display import Display
 
+from ansible_myelin import _native
 from ansible_myelin._ansible.common import disk, events
 from ansible_myelin._ansible.common.snapshots import Snapshots
 from ansible_myelin._ansible.compat import features
@@ -15,27 +18,40 @@ from ansible_myelin._pool.surroundings import Surroundings
 
 
 class _Variables:
-    """The variables of one host or group."""
+    """The variables of hosts, or of groups, by name. In columns, so that no Python runs for each of a large fleet."""
 
-    def __init__(self, owner: Any, snapshots: Snapshots) -> None:
-        self._owner = owner
-        self._values = owner.vars
-        self._snapshot = snapshots.of_variables(owner.vars)
+    def __init__(self, owners: Iterable[Any], snapshots: Snapshots) -> None:
+        self._of = snapshots.of_variables
+        self.owners: dict[str, Any] = {}
+        self._values: dict[str, Any] = {}
+        self._snapshots: dict[str, _native.Snapshot] = {}
+        for owner in owners:
+            self.add(owner)
 
-    def unchanged(self) -> bool:
-        return self._owner.vars is self._values and self._snapshot.unchanged()
+    def add(self, owner: Any) -> None:
+        name = owner.name
+        self.owners[name], self._values[name], self._snapshots[name] = owner, owner.vars, self._of(owner.vars)
+
+    def unchanged(self, name: str) -> bool:
+        owner = self.owners.get(name)
+        return owner is None or (owner.vars is self._values[name] and self._snapshots[name].unchanged())
+
+    def all_unchanged(self) -> bool:
+        present = map(operator.attrgetter("vars"), self.owners.values())
+        return all(map(operator.is_, present, self._values.values())) and all(
+            map(_native.Snapshot.unchanged, self._snapshots.values())
+        )
 
 
 class Inheritance:
     def __init__(self, manager: Any, inventory: Any, loader: Any, snapshots: Snapshots) -> None:
-        self._snapshots = snapshots
         self._manager, self._inventory, self._loader = manager, inventory, loader
         self._surroundings = Surroundings()
         self._settings = snapshots.of_variables(vars(constants), manager._extra_vars, manager._options_vars)
         self.files = disk.Stamps(disk.search_paths())
         self._code = other_patches.Code() if snapshots.is_thorough else None
-        self._hosts = {name: _Variables(host, self._snapshots) for name, host in inventory.hosts.items()}
-        self._groups = {name: _Variables(group, self._snapshots) for name, group in inventory.groups.items()}
+        self._hosts = _Variables(inventory.hosts.values(), snapshots)
+        self._groups = _Variables(inventory.groups.values(), snapshots)
         self._marks = self._take_marks()
 
     def _take_marks(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
@@ -60,10 +76,11 @@ class Inheritance:
         """A delta has been sent for what just changed."""
         self._marks = self._take_marks()
         if host := self._inventory.hosts.get(host_name):
-            self._hosts[host.name] = _Variables(host, self._snapshots)
-        if len(self._groups) != len(self._inventory.groups):
-            for name in self._inventory.groups.keys() - self._groups.keys():
-                self._groups[name] = _Variables(self._inventory.groups[name], self._snapshots)
+            self._hosts.add(host)
+        if len(self._groups.owners) != len(self._inventory.groups):
+            for group in self._inventory.groups.values():
+                if group.name not in self._groups.owners:
+                    self._groups.add(group)
 
     def changed_on_disk(self) -> Reason | None:
         if self.files.unchanged():
@@ -74,7 +91,7 @@ class Inheritance:
     def changed_anywhere(self) -> Reason | None:
         if self._code and not self._code.unchanged():
             return Reason.WRAPPED_WORKER
-        if not all(map(_Variables.unchanged, (*self._hosts.values(), *self._groups.values()))):
+        if not (self._hosts.all_unchanged() and self._groups.all_unchanged()):
             return Reason.INVENTORY_CHANGED
         return None
 
@@ -86,5 +103,5 @@ class Inheritance:
     def changed_variables(self, host: Any) -> Reason | None:
         if not self._settings.unchanged():
             return Reason.SETTINGS_CHANGED
-        owners = (self._hosts.get(host.name), *(self._groups.get(group.name) for group in host.groups))
-        return None if all(owner.unchanged() for owner in owners if owner) else Reason.INVENTORY_CHANGED
+        is_same = self._hosts.unchanged(host.name) and all(self._groups.unchanged(group.name) for group in host.groups)
+        return None if is_same else Reason.INVENTORY_CHANGED

@@ -4,10 +4,10 @@ A fork shares the controller's pages. A kept worker comes to own a copy of whate
 replacing it gives that back.
 """
 
-import resource
 from dataclasses import dataclass
 
 from ansible_myelin._pool import cgroups
+from ansible_myelin._pool.controller import proc
 
 _BUDGET = 256 << 20
 # A fork that is running a job owns up to this much too, so it is not charged.
@@ -15,7 +15,6 @@ _ALLOWANCE = 32 << 20
 _ALLOWANCE_PER_THREAD = 1 << 20
 # Measuring walks a worker's page tables, so it waits until the worker may have gained this much.
 _STEP = 8 << 20
-_PAGE = resource.getpagesize()
 
 
 @dataclass
@@ -38,11 +37,11 @@ class Budget:
         """A worker has finished a job. Give the workers that must go, the largest first."""
         account = self._accounts.setdefault(pid, _Account())
         account.threads = max(account.threads, threads)
-        faulted, resident = _activity(pid)
+        faulted, resident = proc.activity(pid)
         # A page becomes private only by a fault. A huge page is one fault, but shows in the resident size.
         if faulted - account.faulted < _STEP and abs(resident - account.resident) < _STEP:
             return []
-        charge = max(0, _private_bytes(pid, resident) - _ALLOWANCE - account.threads * _ALLOWANCE_PER_THREAD)
+        charge = max(0, proc.private_bytes(pid, resident) - _ALLOWANCE - account.threads * _ALLOWANCE_PER_THREAD)
         self._spent += charge - account.charge
         account.faulted, account.resident, account.charge = faulted, resident, charge
         leaving = []
@@ -54,25 +53,3 @@ class Budget:
     def forget(self, pid: int) -> None:
         if account := self._accounts.pop(pid, None):
             self._spent -= account.charge
-
-
-def _read(pid: int, name: str) -> bytes:
-    """Empty for a process that has gone, and on a system without /proc."""
-    try:
-        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
-            return file.read(4096)
-    except OSError:
-        return b""
-
-
-def _activity(pid: int) -> tuple[int, int]:
-    """The bytes that a process has ever faulted in, and those that are resident."""
-    fields = _read(pid, "stat").rpartition(b")")[2].split()
-    return (int(fields[7]) * _PAGE, int(fields[21]) * _PAGE) if fields else (0, 0)
-
-
-def _private_bytes(pid: int, resident: int) -> int:
-    if figure := _read(pid, "smaps_rollup").partition(b"Private_Dirty:")[2]:
-        return int(figure.split()[0]) << 10
-    # Some sandboxes lack that file. The controller's size is about what the worker began with.
-    return resident - (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10)

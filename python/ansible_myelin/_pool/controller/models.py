@@ -150,7 +150,7 @@ class ProcessModel:
             return False
         self._workers.give(worker, job, described and described[1], since)
         if described:
-            self._pacer.started(job, on_new_worker=worker.is_new)
+            self._pacer.started(job, worker.child.pid, on_new_worker=worker.is_new)
         return True
 
     def _worker_for(self, job: Job, journal: Journal) -> Worker | None:
