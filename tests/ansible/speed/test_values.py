@@ -163,3 +163,87 @@ def test_a_reused_value_warns_as_its_rendering_did(project, as_on_stock):
     stock, hits = as_on_stock(project, env={"ANSIBLE_DEPRECATION_WARNINGS": "true"})
     assert all(messages(stock, "Kept")["h3"])
     assert (hits["values"] > 10, hits["host_variables"] > 3) == (True, True)
+
+
+@pytest.mark.long
+@pytest.mark.skipif(HAS_TAGS, reason="with data tags, a template gets only copies and no text comes back unrendered")
+@pytest.mark.parametrize("native", [False, True])
+def test_a_copy_does_not_stand_in_for_a_text_or_a_variable(project, as_on_stock, native):
+    project.write("host_vars/h1.yml", "raw: '{{ nowhere }}'")
+    project.write("host_vars/h2.yml", "raw: '{{ nowhere }}'")
+    project.write("more.ini", "h3 raw='{{ nowhere }}'")
+    project.write(
+        "lookup_plugins/loud.py",
+        """
+        from ansible.plugins.lookup import LookupBase
+        from ansible.template import Templar
+
+        class Loud(Templar):
+            def do_template(self, *args, **kwargs):
+                return super().do_template(*args, **kwargs).upper()
+
+        class LookupModule(LookupBase):
+            def run(self, terms, variables=None, **kwargs):
+                return [kind(self._loader, {"word": "a"}).template("<{{ word }}>") for kind in (Templar, Loud)]
+        """,
+    )
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          vars: {own: "{{ vars.rows }}", others: "{{ hostvars.h1.user.groups }}"}
+          tasks:
+            - {name: Types, debug: {msg: "{{ hostvars[inventory_hostname].raw | type_debug }}"}}
+            - {name: "Subclass [any lane]", debug: {msg: "{{ lookup('loud') }}"}}
+            - set_fact: {rows: "{{ [1] }}", user: "{{ {'groups': [1]} }}"}
+            - name: "Change [any lane]"
+              debug:
+                msg:
+                  - "{{ own | length }} {{ others | length }}"
+                  - "{% set _ = own.append(2) %}{{ vars.rows | join }}!"
+                  - "{% set _ = others.append(2) %}{{ hostvars.h1.user.groups | join }}!"
+              run_once: true
+            - {debug: {msg: "{{ 'a' | upper }}"}, loop: [1, 2]}
+        """,
+    )
+    inventories = ("-i", "inventory.json", "-i", "more.ini")
+    stock, hits = as_on_stock(project, *inventories, env={"ANSIBLE_JINJA2_NATIVE": native})
+    assert messages(stock, "Types") == {"h1": "AnsibleUnicode", "h2": "AnsibleUnicode", "h3": "str"}
+    assert messages(stock, "Subclass [any lane]")["h1"] == "<a>,<A>"
+    assert messages(stock, "Change [any lane]")["h1"][1:] == ["12!" if native else "1!"] * 2
+    assert hits["values"]
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not HAS_TAGS, reason="older releases wrap no variables")
+def test_a_filter_can_copy_the_variables_of_its_context(project, as_on_stock):
+    project.write(
+        "filter_plugins/mine.py",
+        """
+        from jinja2 import pass_context
+
+        @pass_context
+        def peek(context, name):
+            twin = context.parent | {"word": "b"}
+            return [twin[name], twin["word"], context.parent["word"]]
+
+        class FilterModule:
+            def filters(self):
+                return {"peek": peek}
+        """,
+    )
+    project.write(
+        "site.yml",
+        """
+        - hosts: h1
+          gather_facts: false
+          vars: {word: a, inner: "<{{ word }}>"}
+          tasks:
+            - {name: "Peek [any lane]", debug: {msg: "{{ [word] + 'inner' | peek }}"}}
+            - debug: {msg: "{{ [word] }}"}
+        """,
+    )
+    stock, hits = as_on_stock(project, env={"MYELIN_TRUSTED_PLUGINS": "*"})
+    assert messages(stock, "Peek [any lane]") == {"h1": ["a", "<a>", "b", "a"]}
+    assert hits["containers"]

@@ -24,8 +24,8 @@ class _OnDemand(MutableMapping[str, Any]):
 
     __slots__ = ("_lazy", "_variables")
 
-    def __init__(self, variables: dict[str, Any], empty: dict[str, Any]) -> None:
-        self._variables, self._lazy = variables.copy(), empty
+    def __init__(self, variables: dict[str, Any], lazy: dict[str, Any]) -> None:
+        self._variables, self._lazy = variables.copy(), lazy
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._lazy:
@@ -47,6 +47,13 @@ class _OnDemand(MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._variables)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def copy(self) -> "_OnDemand":
+        """A filter that takes Jinja's context can copy its `parent`, which copies this."""
+        return _OnDemand(self._variables, self._lazy.copy())
 
 
 @functools.cache

@@ -16,6 +16,8 @@ _MOST_FOR_ONE = 1 << 20
 # A text that has been recorded this often in vain is recorded only now and then.
 _MOST_IN_VAIN = 8
 _RETRY_EVERY = 16
+# In place of a value. A text can come back unrendered, and an equal one may have another type or place in a file.
+_ITS_TEXT = object()
 
 
 class Rendering:
@@ -82,6 +84,10 @@ class Request:
     def repeat(self, effects: dict[Any, Any]) -> None:
         raise NotImplementedError
 
+    def can_give_variables(self) -> bool:
+        """Whether its value can be a variable's own container, for which a copy cannot stand in."""
+        return False
+
     def paths_to(self, name: str) -> frozenset[Path] | None:
         """None if all of the variable counts."""
         return None
@@ -117,6 +123,11 @@ class Cache:
         self._reads: dict[tuple[object, Path], _native.Read] = {}
         self._size = 0
 
+    def _grow(self, size: int) -> None:
+        self._size += size
+        if self._size > _MOST_BYTES:
+            self.forget()
+
     def note_read(self, rendering: Rendering, variables: dict[str, Any], path: Path) -> None:
         reads = rendering.reads_of(variables)
         if reads is None or path in reads:
@@ -129,7 +140,7 @@ class Cache:
                 if (read := self._reader.read(variables, path)) is None:
                     rendering.is_tracked = False
                     return
-                self._size += read.size + 300
+                self._grow(read.size + 300)
             self._reads[place] = self._reads[None, path] = read
         reads[path] = read
 
@@ -137,10 +148,8 @@ class Cache:
         """`key` has the text, and all but the variables that affects its rendering."""
         outer, variables = current.get(), request.variables
         if (entries := self._entries.get(key)) is None:
-            if self._size > _MOST_BYTES:
-                self.forget()
             entries = self._entries[key] = _Entries()
-            self._size += 500 + len(request.text)
+            self._grow(500 + len(request.text))
         host = _host_of(variables)
         own = entries.by_host.get(host)
         for entry in (own, entries.last) if own is not entries.last else (own,):
@@ -172,8 +181,8 @@ class Cache:
                 outer.excuse(self._warnings.count - warnings)
 
     def _reuse(self, entry: _Entry, request: Request, outer: Rendering | None) -> Any:
-        value = entry.value
-        if not copies.is_leaf(value):
+        value = request.text if entry.value is _ITS_TEXT else entry.value
+        if value is not request.text and not copies.is_leaf(value):
             value = copies.Copy(None, request.engine, float("inf"))(value)
         value, effects = self._optimisation.hit((value, entry.effects), self._ask_upstream, request)
         if effects:
@@ -216,13 +225,11 @@ class Cache:
             return None
         copy = copies.Copy(rendering.request.engine, None, _MOST_FOR_ONE)
         try:
-            entry = _Entry(rendering.inputs, copy(value), rendering.effects)
+            kept = _ITS_TEXT if value is rendering.request.text else copy(value)
         except (copies.UnfitError, RecursionError):
             return None
-        self._size += copy.size + rendering.inputs.size()
-        if self._size > _MOST_BYTES:
-            self.forget()
-        return entry
+        self._grow(copy.size + rendering.inputs.size())
+        return _Entry(rendering.inputs, kept, rendering.effects)
 
 
 def without_recording(render: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -24,7 +24,7 @@ class Copy:
 
     def __call__(self, value: Any) -> Any:
         kind = type(value)
-        self.size += _BYTES_FOR_ITEM + (len(value) if isinstance(value, str) else 0)
+        self.size += _BYTES_FOR_ITEM + (len(value) if isinstance(value, (str, bytes)) else 0)
         if self.size > self._most_bytes:
             raise UnfitError
         if kind in _LEAVES:

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from ansible.errors import AnsibleUndefinedVariable
+from ansible.template import Templar
 from jinja2 import defaults
 
 from ansible_myelin._ansible.compat import features
@@ -18,6 +19,8 @@ _HEADER = "#jinja2"
 _DELIMITERS = ("{%", "%}", "{{", "}}", "{#", "#}", None, None)
 _ONE_NAME = r"^{{\s*(\w*)\s*}}$"
 _GLOBALS = {name: defaults.DEFAULT_NAMESPACE[name] for name in ("range", "dict", "namespace", "cycler", "joiner")}
+# The others are functions, and calling one is not tracked. `omit` never changes.
+_GLOBAL_NAMES = {*_GLOBALS, "lipsum", "lookup", "query", "q", "now", "undef", *["omit"] * features.HAS_DATA_TAGS}
 
 
 def _module(name: str) -> Any:
@@ -33,8 +36,7 @@ def _describe(environment: Any) -> Hashable:
         return None
     if not _GLOBALS.items() <= names.items() or not (settings := environments.describe(environment)):
         return None
-    # Any other global is a function, and calling one is not tracked.
-    return (*settings, *names) if len(names) <= len(defaults.DEFAULT_NAMESPACE) + 5 + features.HAS_DATA_TAGS else None
+    return (*settings, *names) if names.keys() <= _GLOBAL_NAMES else None
 
 
 class LazyRequest(Request):
@@ -111,7 +113,8 @@ class EagerRequest(Request):
         templar, options = self.engine, self._options
         if type(self.variables) is not dict or options.get("overrides") or options.get("convert_bare"):
             return None
-        environment: Any = _describe(self._environment)
+        # A plugin's subclass may render in its own way.
+        environment: Any = type(templar) is Templar and _describe(self._environment)
         # With other delimiters, a text could be rendered on the way without being noticed.
         if not environment or environment[2][: len(_DELIMITERS)] != _DELIMITERS:
             return None
@@ -119,6 +122,9 @@ class EagerRequest(Request):
             return None
         how = [option for option in options.items() if option[0] not in ("static_vars", "overrides")]
         return self.text, *how, templar.jinja2_native, templar._fail_on_undefined_errors, environment
+
+    def can_give_variables(self) -> bool:
+        return bool(self.engine.jinja2_native)
 
     def only_name(self) -> str | None:
         """In a text such as `{{ port }}`, whose variable Ansible looks at before Jinja does."""

@@ -28,6 +28,17 @@ _RECORDED = "What a template reads is recorded"
 _IMPURE = "A template that gets here is not reused"
 
 
+def _is_template(text: str) -> bool:
+    return ("{" in text and ("{{" in text or "{%" in text or "{#" in text)) or text.startswith("#jinja2")
+
+
+def _shares_containers(rendered: Any, raw: Any) -> bool:
+    """Without data tags, `hostvars` leaves an item as it is if it has a name such as `groups`."""
+    if not isinstance(rendered, dict) or not isinstance(raw, dict):
+        return False
+    return any(isinstance(item, (dict, list)) and item is raw.get(key) for key, item in rendered.items())
+
+
 class Values(Optimisation):
     name = "values"
     relies_on = (
@@ -77,7 +88,7 @@ class Values(Optimisation):
     def reusing_texts(self, render: Function) -> Function:
         @functools.wraps(render)
         def template(templar: Any, variable: Any, *args: Any, **options: Any) -> Any:
-            is_text = isinstance(variable, str) and ("{" in variable or variable.startswith("#jinja2"))
+            is_text = isinstance(variable, str) and _is_template(variable)
             if not is_text or hasattr(variable, "__UNSAFE__"):
                 return render(templar, variable, *args, **options)
             request = engines.EagerRequest(render, templar, variable, options)
@@ -95,6 +106,10 @@ class Values(Optimisation):
     def recording_names(self, resolve: Function) -> Function:
         def resolve_or_missing(context: Any, key: str) -> Any:
             if (rendering := current.get()) and rendering.is_tracked:
+                # Of a job's own variables, only this one is given to Jinja uncopied.
+                if key == "vars" and rendering.request.can_give_variables():
+                    rendering.is_tracked = False
+                    return resolve(context, key)
                 if rendering.context is None:
                     rendering.context = context
                 paths = rendering.request.paths_to(key) if context is rendering.context else None
@@ -128,12 +143,15 @@ class Values(Optimisation):
     @around(_HOSTS + "HostVarsVars.__getitem__", _RECORDED)
     @around(_HOSTS + "HostVarsVars.__contains__", _RECORDED)
     def record_hosts_variable(self, ask: Function, host: Any, name: Any) -> Any:
-        if (rendering := current.get()) and rendering.is_tracked:
-            if isinstance(name, str) and not hasattr(host, name):
-                self._cache.note_read(rendering, host._vars, (name,))
-            else:
-                untrack()
-        return ask(host, name)
+        if (rendering := current.get()) is None or not rendering.is_tracked:
+            return ask(host, name)
+        if not isinstance(name, str) or hasattr(host, name):
+            return without_recording(ask, host, name)
+        self._cache.note_read(rendering, host._vars, (name,))
+        answer = ask(host, name)
+        if rendering.request.can_give_variables() and _shares_containers(answer, host._vars.get(name)):
+            untrack()
+        return answer
 
     @around(
         _TEMPLATING + "_datatag:DeprecatedAccessAuditContext._notify",
