@@ -24,7 +24,7 @@ def scenario(make_project):
 
 @pytest.fixture
 def machine(tmp_path):
-    can_mount = os.geteuid() == 0 and not subprocess.run(["unshare", "--mount", "true"]).returncode
+    can_mount = os.geteuid() == 0 and not subprocess.run(["unshare", "--mount", "--uts", "true"]).returncode
     if not can_mount or not all(map(os.path.exists, (SYSTEM_PYTHON, "/usr/bin/sudo"))):
         pytest.skip(f"needs root, a mount namespace, sudo and {SYSTEM_PYTHON}")
     return Machine(tmp_path / "machine")

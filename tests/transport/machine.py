@@ -1,4 +1,4 @@
-"""An sshd with accounts of its own, whose changes to /etc and /home end with it."""
+"""An sshd with accounts of its own, whose changes to /etc, /home and its name end with it."""
 
 from tests.support.sshd import Sshd
 
@@ -24,7 +24,7 @@ class Machine(Sshd):
 
     def command(self, program, config):
         script = ["sh", "-c", SET_UP, "sh", f"{self.key}.pub", *super().command(program, config)]
-        return ["unshare", "--mount", *script]
+        return ["unshare", "--mount", "--uts", *script]
 
     def host_vars(self, name):
         own = {"ansible_user": "ann", "ansible_python_interpreter": SYSTEM_PYTHON}

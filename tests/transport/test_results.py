@@ -119,3 +119,32 @@ def test_a_lost_connection_costs_only_the_module_that_was_running(scenario, sshd
     assert run.results("command")["h1"]["unreachable"]
     assert (project.scratch / "ran").read_text() == "\n"
     assert [job.transport for job in run.jobs] == ["mitogen", "mitogen"]
+
+
+@long
+def test_what_a_process_reads_only_at_its_start(scenario, machine):
+    stock = agree_on(machine, scenario(), "surroundings.yml", env={"ANSIBLE_PIPELINING": True}).stock
+    assert stock.results("setup")["h1"]["ansible_facts"]["ansible_nodename"] == "renamed"
+    assert stock.results("locale")["h1"]["stdout"].split() == ["xx_XX.UTF-8"]
+    assert stock.results("ciphers")["h1"]["first"] == "TLS_AES_128_CCM_SHA256"
+    assert stock.total("ignored") == 1
+
+
+@long
+@pytest.mark.parametrize("ending", ["silence", "reset"])
+def test_a_connection_that_died_while_idle_costs_no_job(scenario, sshd, ending):
+    project = scenario(sshd=sshd)
+    # Up to the process of this test's sshd that serves the connection.
+    find = f"p=$$; while q=$(ps -o ppid= -p $p | tr -d ' '); [ $q != {sshd.pid} ]; do p=$q; done; echo $p"
+    end = "kill -9 {{ server.stdout }}"
+    later = f"(sleep 2; {end}) >/dev/null 2>&1 &" if ending == "reset" else ""
+    tasks = [
+        {"shell": find, "register": "server"},
+        {"shell": "kill -STOP {{ server.stdout }}; sleep 3; " + later, "delegate_to": "localhost"},
+        {"shell": "echo >> {{ scratch }}/ran"},
+        {"shell": end if ending == "silence" else "true", "delegate_to": "localhost"},
+    ]
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    run = project.playbook("site.yml", model="pool", env={"ANSIBLE_TIMEOUT": 3 if ending == "silence" else 20})
+    assert [job.transport for job in run.expect(0).jobs] == ["mitogen"] * 4
+    assert (project.scratch / "ran").read_text() == "\n"

@@ -25,7 +25,10 @@ _SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh"})
 _PYTHON = re.compile(r"(/usr/bin/env )?([\w./@+-]*/)?(platform-)?python[\d.]*", re.ASCII)
 _TERMINAL = re.compile(r"-[46AaCfgKkMNnqsvXxYy]*t.*|(-o ?)?requesttty[ =]+(yes|force)", re.IGNORECASE | re.ASCII)
 # What a shell plugin builds to look after temporary files. None gets a terminal, or reads its input.
-_HOUSEKEEPING = re.compile(r"echo ~|\( umask \d+ && mkdir -p |(chmod|chown|chgrp|setfacl|rm -f) ")
+# Each is repeated if the connection is lost, so no other command may follow it.
+_HOUSEKEEPING = re.compile(
+    r'\( umask \d+ && mkdir -p .*`" \)|(echo ~|(chmod|chown|chgrp|setfacl|rm -f) )[^;&|`$\n]*(2>&1)?'
+)
 # These end the connection, or test whether a new one can be made.
 _RECONNECTING = frozenset({"reboot", "wait_for_connection"})
 
@@ -89,7 +92,7 @@ def is_python(command: str) -> bool:
 
 
 def is_housekeeping(command: str) -> bool:
-    return bool(_HOUSEKEEPING.match(command))
+    return bool(_HOUSEKEEPING.fullmatch(command))
 
 
 def is_plain(module_path: str) -> bool:

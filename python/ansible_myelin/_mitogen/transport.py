@@ -36,6 +36,7 @@ class _State:
     route: "Route | None" = None
     # Why the module that is being run is left to stock.
     objection: Fallback | None = None
+    is_executing = False
     is_building = False
     stock_pipelines = False
     has_retired = False
@@ -165,6 +166,7 @@ class Transport(PatchSet):
         if (state := _state_of(action)) is None:
             return execute(action, *args, **kwargs)
         state.objection = Fallback.ASYNC if kwargs.get("wrap_async") or any(args[6:7]) else None
+        state.is_executing = True
         try:
             if isinstance(self._route(action, state), Fallback):
                 return execute(action, *args, **kwargs)
@@ -176,7 +178,7 @@ class Transport(PatchSet):
                 state.objection = refusal.why
             return execute(action, *args, **kwargs)
         finally:
-            state.objection = None
+            state.objection, state.is_executing = None, False
             if state.route:
                 state.route.module = None
 
@@ -189,7 +191,8 @@ class Transport(PatchSet):
             built = configure(action, *args, **kwargs)
         finally:
             state.is_building = False
-        if not isinstance(route := self._route(action, state), Fallback):
+        # An action that builds a module for itself could not be started again on stock's path.
+        if state.is_executing and not isinstance(route := self._route(action, state), Fallback):
             shebang, script = built[1:3] if len(built) == 4 else (built[0].shebang, built[0].b_module_data)
             route.module = None
             state.stock_pipelines = action._is_pipelining_enabled("new")

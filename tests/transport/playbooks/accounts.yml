@@ -31,6 +31,6 @@
     - {name: removed, user: {name: bob, state: absent}, become: true}
     - {user: {name: cat}, become: true}
     - {command: id -un, become: true, become_user: cat}
-    - {name: "Removed by stock [stock]", command: userdel cat, become: true, vars: {myelin_transport: stock}}
+    - {name: "Removed by stock [stock]", command: /usr/sbin/userdel cat, become: true, vars: {myelin_transport: stock}}
     - {copy: {content: "ann ALL=(ALL) !ALL\n", dest: /etc/sudoers.d/ann, mode: "0440"}, become: true}
     - {name: "Revoked [cannot_become]", command: id, become: true, ignore_errors: true}

@@ -8,3 +8,18 @@
     - {name: "Wrong [not_reached]", ping: {}, vars: {ansible_become_password: wrong}}
     - {name: "Wrong for su [not_reached]", ping: {}, become_method: su, vars: {ansible_become_password: wrong}}
     - {name: Right, ping: {}, vars: {ansible_become_password: open sesame}}
+    - name: A wrapper that gives its warning in pieces, as sudo and su do
+      copy: {dest: "/home/{{ item }}", mode: "0755", content: "{{ wrapper }}"}
+      loop: [sudo, su]
+      vars:
+        ansible_user: root
+        wrapper: |
+          #!/bin/sh
+          printf 'warning: ' >&2; sleep 0.2; echo 'unable to resolve host' >&2; exec {{ item }} "$@"
+    - {name: Right after a warning, ping: {}, become_exe: /home/sudo, vars: {ansible_become_password: open sesame}}
+    - name: Never asked for, and so never run
+      command: id -un
+      become_exe: /home/su
+      become_method: su
+      become_user: ann
+      vars: {ansible_user: root, ansible_become_password: "exit #", ansible_pipelining: true}

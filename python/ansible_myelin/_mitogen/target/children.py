@@ -15,6 +15,8 @@ from typing import Any
 from ansible_myelin._mitogen.target import frames
 
 STARTED = b"MYELIN-STARTED"
+# Ends what was meant for become. A password that was not asked for after all must not be taken for the script.
+SCRIPT_FOLLOWS = b"MYELIN-SCRIPT"
 _READY = re.compile(rb"MYELIN-READY (\d+)\n")
 _PROMPT = re.compile(rb"(:|\xef\xbc\x9a) ?\Z")
 
@@ -64,6 +66,7 @@ class Child:
         for fd in heard:
             poller.register(fd, select.POLLIN)
         has_started = False
+        prompt = re.compile(re.escape(start["prompt"].encode())) if start["prompt"] else _PROMPT
         while True:
             events = poller.poll(max(0, deadline - time.monotonic()) * 1000)
             if not events or time.monotonic() > deadline:
@@ -83,9 +86,10 @@ class Child:
                 continue
             if STARTED in output:
                 has_started = True
-                frames.write_all(self._input.fileno(), start["script"].encode(errors="surrogateescape"))
+                script = start["script"].encode(errors="surrogateescape")
+                frames.write_all(self._input.fileno(), SCRIPT_FOLLOWS + b"\n" + script)
                 frames.write_all(self._input.fileno(), repr(source).encode() + b"\n")
-            elif start["prompts"] and any(map(_PROMPT.search, heard.values())):
+            elif start["prompts"] and any(map(prompt.search, heard.values())):
                 if password is None:
                     raise CannotStart
                 frames.write_all(self._input.fileno(), password.encode(errors="surrogateescape") + b"\n")

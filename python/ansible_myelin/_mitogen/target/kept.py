@@ -50,7 +50,7 @@ def _open_files() -> set[int]:
 def _surroundings() -> tuple[Any, ...]:
     umask = os.umask(0o077)
     os.umask(umask)
-    return umask, os.stat(".").st_ino, dict(os.environb)
+    return umask, os.getcwd(), dict(os.environb)
 
 
 class _State:
@@ -83,7 +83,10 @@ class _State:
 
 def serve(channel: int, libraries: Libraries) -> NoReturn:
     try:
-        state = _State()
+        state = None
+        # Without /dev/fd, say. The module must run all the same.
+        with contextlib.suppress(OSError):
+            state = _State()
         for count in range(_MOST_MODULES, -1, -1):
             request, (wrapper, library, *values) = frames.unpack(frames.read(channel))
             outputs = io.BytesIO(), io.BytesIO()
@@ -95,10 +98,13 @@ def serve(channel: int, libraries: Libraries) -> NoReturn:
             stdout, stderr = (each.getvalue() for each in outputs)
             if request["terminal"]:
                 stdout, stderr = (stdout + stderr).replace(b"\n", b"\r\n"), b""
-            goes_on = state.restore() and code == 0 and count > 0 and len(stdout) < _LARGEST_REPLY
+            goes_on = False
+            with contextlib.suppress(OSError):
+                goes_on = bool(state and state.restore()) and code == 0 and count > 0 and len(stdout) < _LARGEST_REPLY
             reply = {"number": request["number"], "rc": code if isinstance(code, int) else 1, "goes_on": goes_on}
             frames.write(channel, frames.pack(reply, stdout, stderr))
             if not goes_on:
                 break
     finally:
-        os._exit(0)
+        # It counts only if there was no reply.
+        os._exit(1)

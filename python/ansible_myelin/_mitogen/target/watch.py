@@ -24,7 +24,12 @@ _BECOME = """
     /etc/sudo.conf /etc/sudoers /etc/sudoers.d /usr/local/etc/sudoers /usr/local/etc/sudoers.d /usr/bin/sudo /bin/su
     /etc/shells /etc/default/su
 """
-_ACCOUNTS = ("/etc/passwd", "/etc/group")
+# OpenSSL reads its settings once, when hashlib is imported.
+_OPENSSL = """
+    /etc/ssl/openssl.cnf /etc/ssl/openssl.cnf.d /usr/lib/ssl/openssl.cnf /etc/pki/tls/openssl.cnf /etc/pki/tls/openssl.d
+    /etc/crypto-policies/back-ends/opensslcnf.config
+"""
+_ACCOUNTS = ("/etc/passwd", "/etc/group", "/etc/shadow")
 
 
 def _with_entries(names: str) -> list[str]:
@@ -57,6 +62,11 @@ def of_python() -> list[str]:
         *folders,
         *labels,
         *hooks,
+        *_with_entries(_OPENSSL),
+        os.environ.get("OPENSSL_CONF", ""),
+        # libc remembers that a locale is missing.
+        "/usr/lib/locale",
+        "/usr/lib/locale/locale-archive",
         "/etc/ld.so.cache",
         "/etc/ld.so.preload",
         "/etc/localtime",
@@ -71,16 +81,27 @@ def _stamp(path: str) -> tuple[int, ...]:
     return status.st_dev, status.st_ino, status.st_ctime_ns, status.st_size
 
 
+def _expiry(*users: str | None) -> list[bytes]:
+    """sudo and su refuse an account that has expired, even if they ask for no password."""
+    names = tuple(os.fsencode(user) + b":" for user in users if user)
+    try:
+        with open("/etc/shadow", "rb") as file:
+            return [line.split(b":", 2)[-1] for line in file if line.startswith(names)]
+    except OSError:
+        return []
+
+
 def _account() -> object:
     try:
         entry = pwd.getpwuid(os.getuid())
     except KeyError:
         return None
-    return entry, sorted(os.getgrouplist(entry.pw_name, entry.pw_gid))
+    groups = sorted(os.getgrouplist(entry.pw_name, entry.pw_gid))
+    return entry, groups, _expiry(entry.pw_name, os.environ.get("SUDO_USER"))
 
 
 class Watch:
-    """The files, this user's account and groups, and the working directory."""
+    """The files, this user's account and groups, the working directory and the host's name."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._paths = sorted(set(paths))
@@ -88,8 +109,8 @@ class Watch:
         self._stamps = self._look()
         self._account_files, self._account = list(map(_stamp, _ACCOUNTS)), _account()
 
-    def _look(self) -> list[tuple[int, ...]]:
-        return [_stamp(self._directory)[:2], *map(_stamp, self._paths)]
+    def _look(self) -> list[object]:
+        return [os.uname(), _stamp(self._directory)[:2], *map(_stamp, self._paths)]
 
     def has_changed(self) -> bool:
         account_files = list(map(_stamp, _ACCOUNTS))

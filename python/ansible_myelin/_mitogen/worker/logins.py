@@ -3,6 +3,7 @@
 import contextlib
 import os
 import struct
+import subprocess
 import threading
 import time
 import zlib
@@ -17,6 +18,10 @@ from ansible_myelin._mitogen.link import LinkRouter, MuxDied, dial
 from ansible_myelin._mitogen.target import frames
 
 Reply = tuple[dict[str, Any], list[bytes]]
+
+# No host restarts, and no firewall forgets a connection, in less time.
+_QUIET_SECONDS = 3.0
+_LAST_HEARD = "last heard"
 
 
 class Lost(Exception):
@@ -58,11 +63,18 @@ def _post(link: LinkRouter, context_id: int, key: bytes, notice: bytes) -> None:
     link.send(link.mux_id, _native.Router.POST, struct.pack(">LL", context_id, len(key)) + key + notice)
 
 
+def _send(link: LinkRouter, context_id: int, frame: bytes) -> Any:
+    receiver = mitogen.core.Receiver(link, persist=False, respondent=link.context_by_id(context_id))
+    link.send(context_id, frames.HANDLE, frame, receiver.handle)
+    return receiver
+
+
 class Login:
     """One user's login on one host, which may not have been made yet. An empty command means the controller."""
 
-    def __init__(self, muxes: Muxes, key: str, address: str, command: list[str]) -> None:
+    def __init__(self, muxes: Muxes, key: str, address: str, command: list[str], timeout: int) -> None:
         self._muxes, self._key, self._address, self._command = muxes, key, address, command
+        self._timeout = timeout
 
     def _ask_mux(self, handle: int, key: str) -> tuple[LinkRouter, bytes]:
         try:
@@ -86,6 +98,7 @@ class Login:
             return None
         if isinstance(answer, int):
             _post(link, answer, self._key.encode(), str(answer).encode())
+            self._note_heard(link, answer)
             return None
         if answer == frames.CANNOT_START:
             _post(link, link.mux_id, (self._key + python).encode(), b"failed")
@@ -120,26 +133,51 @@ class Login:
                 link.send(context_id, frames.HANDLE, frames.pack(request))
         return context_id is not None
 
+    def _note_heard(self, link: LinkRouter, context_id: int) -> None:
+        if self._command:
+            # Unlike the monotonic clock, this one runs while the controller is suspended.
+            _post(link, context_id, f"{self._key} {_LAST_HEARD}".encode(), str(time.time()).encode())
+
+    def _is_there(self, link: LinkRouter, context_id: int) -> bool:
+        """A connection can die unseen while it is idle. Found out by sending a module, that would cost the job."""
+        if not self._command or abs(time.time() - float(self.recall(_LAST_HEARD) or 0)) < _QUIET_SECONDS:
+            return True
+        try:
+            _send(link, context_id, frames.pack({"do": "nothing", "first": []})).get(self._timeout or None)
+        except (mitogen.core.ChannelError, MuxDied):
+            return False
+        except mitogen.core.TimeoutError:
+            # This login has kept ssh's master from expiring, and stock would now wait on it for good.
+            program, *rest = self._command
+            subprocess.run([program, "-O", "stop", *rest], stdin=subprocess.DEVNULL, capture_output=True)
+            return False
+        return True
+
+    def _exchange(self, link: LinkRouter, context_id: int, frame: bytes) -> Reply | None:
+        receiver = _send(link, context_id, frame)
+        try:
+            reply = frames.unpack(receiver.get().data)
+        except mitogen.core.ChannelError as error:
+            # The mux says so of a message that it could not pass on.
+            if str(error).startswith("no route to"):
+                return None
+            raise Lost from None
+        except BaseException:
+            # A timeout. As in stock, only a local module can be ended.
+            if not self._command:
+                link.send(context_id, frames.HANDLE, frames.pack({"do": "abandon", "handle": receiver.handle}))
+            raise
+        self._note_heard(link, context_id)
+        return reply
+
     def ask(self, request: dict[str, Any], *blobs: bytes) -> Reply | None:
         """None means that there is no connection, and that nothing has been done."""
         with self._leased() as (link, context_id):
             if context_id is None:
                 return None
-            receiver = mitogen.core.Receiver(link, persist=False, respondent=link.context_by_id(context_id))
-            link.send(context_id, frames.HANDLE, frames.pack(request, *blobs), receiver.handle)
-            try:
-                reply = frames.unpack(receiver.get().data)
-            except mitogen.core.ChannelError as error:
-                # The mux says so of a message that it could not pass on.
-                if str(error).startswith("no route to"):
-                    return None
-                raise Lost from None
-            except BaseException:
-                # A timeout. As in stock, only a local module can be ended.
-                if not self._command:
-                    link.send(context_id, frames.HANDLE, frames.pack({"do": "abandon", "handle": receiver.handle}))
-                raise
-        if reply[0].get("refused") == frames.OUTDATED:
+            is_there = self._is_there(link, context_id)
+            reply = self._exchange(link, context_id, frames.pack(request, *blobs)) if is_there else None
+        if not is_there or (reply and reply[0].get("refused") == frames.OUTDATED):
             with contextlib.suppress(MuxDied):
                 _call(link, "retire", context_id=context_id)
             return None

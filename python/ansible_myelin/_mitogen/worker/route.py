@@ -107,7 +107,8 @@ class Route:
 
     @functools.cached_property
     def _login(self) -> Login:
-        return Login(self._muxes, _digest(self._command), self._address, self._command)
+        patience = 0 if self.is_local else int(self._connection.get_option("timeout"))
+        return Login(self._muxes, _digest(self._command), self._address, self._command, patience)
 
     @functools.cached_property
     def housekeeper(self) -> Housekeeper:
@@ -154,7 +155,11 @@ class Route:
         # The environment may hold secrets, so it is on no command line.
         script = f"{command} -c {shlex.quote(_BOOT)} mitogen:myelin"
         length = len(script.encode(errors="surrogateescape"))
-        reader = f'echo {children.STARTED.decode()}; eval "$(dd bs=1 count={length} 2>/dev/null)"'
+        reader = (
+            f"echo {children.STARTED.decode()}; "
+            f'until [ "${{_line-}}" = {children.SCRIPT_FOLLOWS.decode()} ]; do read -r _line || exit; done; '
+            f'eval "$(dd bs=1 count={length} 2>/dev/null)"'
+        )
 
         def try_stock(sudoable: bool) -> Ended:
             data = b"\n" if stock_pipelines else None
@@ -183,6 +188,7 @@ class Route:
             "script": script,
             "becomes": becomes,
             "prompts": becomes and become.expect_prompt(),
+            "prompt": become.prompt if becomes and isinstance(become.prompt, str) else None,
             "local": local,
             "timeout": self._timeout,
         }
