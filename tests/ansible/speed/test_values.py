@@ -247,3 +247,42 @@ def test_a_filter_can_copy_the_variables_of_its_context(project, as_on_stock):
     stock, hits = as_on_stock(project, env={"MYELIN_TRUSTED_PLUGINS": "*"})
     assert messages(stock, "Peek [any lane]") == {"h1": ["a", "<a>", "b", "a"]}
     assert hits["containers"]
+
+
+@pytest.mark.long
+def test_variables_nest_as_deep_as_in_stock(project, as_on_stock):
+    depth = 85 if HAS_TAGS else 125
+    chain = [f"v{level}: '{{{{ v{level + 1} }}}}'" for level in range(depth)]
+    project.write("group_vars/all.yml", "\n".join(["port: 80", *chain, f"v{depth}: '{{{{ inventory_hostname }}}}'"]))
+    project.write(
+        "lookup_plugins/limit.py",
+        """
+        import sys
+        from ansible.plugins.lookup import LookupBase
+
+        class LookupModule(LookupBase):
+            def run(self, terms, variables=None, **kwargs):
+                return [str(sys.getrecursionlimit())]
+        """,
+    )
+    project.write(
+        "site.yml",
+        """
+        - hosts: h1:h2
+          gather_facts: false
+          tasks:
+            - {name: "Deep [any lane]", debug: {msg: "{{ v0 }} {{ hostvars.h3.v0 }} {{ lookup('limit') }}"}}
+            - {name: Again, debug: {msg: "{{ hostvars.h3.v0 }}"}}
+        """,
+    )
+    stock, hits = as_on_stock(project, env={"MYELIN_TRUSTED_PLUGINS": "*"})
+    assert messages(stock, "Deep [any lane]") == {"h1": "h1 h3 1000", "h2": "h2 h3 1000"}
+    assert hits["values"]
+
+
+@pytest.mark.long
+def test_a_recursive_loop_is_named(project):
+    project.write("group_vars/all.yml", "{port: 80, circle: '{{ circle }}'}")
+    project.write("site.yml", "[{hosts: h1, gather_facts: false, tasks: [{name: Loop, debug: {msg: '{{ circle }}'}}]}]")
+    run = project.run("ansible-playbook", "site.yml", model="pool")
+    assert "recursive loop detected in template" in messages(run, "Loop")["h1"].lower()

@@ -21,7 +21,7 @@ from ansible.errors import AnsibleError
 from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
-from ansible_myelin._ansible.speed import environments, purity
+from ansible_myelin._ansible.speed import environments, purity, stack
 from ansible_myelin._ansible.speed.base import Optimisation
 from ansible_myelin._patching import Function, around, listens_to
 from ansible_myelin._pool import scope as scopes
@@ -158,6 +158,8 @@ class Templates(Optimisation):
     def compile_once(self, compile_it: Function, environment: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
         # A text, or a file with its name and path.
         is_text = isinstance(source, str) and len(args) < 3 and not kwargs
+        # Without data tags, Ansible names a recursive loop only if the stack runs out in the compiler.
+        is_text = is_text and not stack.limit.is_past_usual()
         key = _key(environment, source, *args) if is_text else None
         if is_text and (code := self._recall(key, environment)):
             return self.hit(code, compile_it, environment, source, *args)

@@ -10,7 +10,7 @@ from ansible.template import Templar
 from jinja2 import defaults
 
 from ansible_myelin._ansible.compat import features
-from ansible_myelin._ansible.speed import environments
+from ansible_myelin._ansible.speed import environments, stack
 from ansible_myelin._ansible.speed.values import paths
 from ansible_myelin._ansible.speed.values.cache import Rendering, Request
 from ansible_myelin._patching import Function
@@ -70,7 +70,8 @@ class LazyRequest(Request):
         return self.engine.marker_behavior is _behaviors.FAIL_ON_UNDEFINED
 
     def render(self, rendering: Rendering | None) -> Any:
-        return self._compile(self.engine, self.text, self._options)(self.variables)
+        with stack.limit.room():
+            return self._compile(self.engine, self.text, self._options)(self.variables)
 
     def paths_to(self, name: str) -> frozenset[paths.Path] | None:
         has_usual_syntax = self._options.overrides is _bits.TemplateOverrides.DEFAULT
@@ -136,7 +137,8 @@ class EagerRequest(Request):
         return value is None or isinstance(value, numbers.Number)
 
     def render(self, rendering: Rendering | None) -> Any:
-        value = self._template(self.engine, self.text, **self._options)
+        with stack.limit.room():
+            value = self._template(self.engine, self.text, **self._options)
         if rendering:
             rendering.effects["concat"] = self._environment.concat
         return value

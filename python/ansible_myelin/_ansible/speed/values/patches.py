@@ -12,7 +12,7 @@ from ansible.vars.hostvars import HostVarsVars
 from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
-from ansible_myelin._ansible.speed import host_variables, purity
+from ansible_myelin._ansible.speed import host_variables, purity, stack
 from ansible_myelin._ansible.speed.base import Optimisation
 from ansible_myelin._ansible.speed.values import engines
 from ansible_myelin._ansible.speed.values.cache import Cache, current, untrack, without_recording
@@ -93,7 +93,8 @@ class Values(Optimisation):
                 return render(templar, variable, *args, **options)
             request = engines.EagerRequest(render, templar, variable, options)
             if args or not (key := request.key()):
-                return without_recording(render, templar, variable, *args, **options)
+                with stack.limit.room():
+                    return without_recording(render, templar, variable, *args, **options)
             if (name := request.only_name()) is not None and request.needs_no_jinja(name):
                 if (rendering := current.get()) and rendering.is_tracked:
                     self._cache.note_read(rendering, request.variables, (name,))
