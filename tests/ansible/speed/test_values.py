@@ -286,3 +286,26 @@ def test_a_recursive_loop_is_named(project):
     project.write("site.yml", "[{hosts: h1, gather_facts: false, tasks: [{name: Loop, debug: {msg: '{{ circle }}'}}]}]")
     run = project.run("ansible-playbook", "site.yml", model="pool")
     assert "recursive loop detected in template" in messages(run, "Loop")["h1"].lower()
+
+
+@pytest.mark.long
+def test_a_change_to_a_hosts_facts_lasts_for_one_read(project, as_on_stock):
+    project.write(
+        "site.yml",
+        """
+        - hosts: h1:h2
+          gather_facts: false
+          tasks:
+            - {set_fact: {role_names: [1], cacheable: true}, when: number == 2}
+            - name: "Change [any lane]"
+              debug:
+                msg:
+                  - "{{ hostvars.h2.ansible_facts.role_names.append(2) }}"
+                  - "{{ hostvars.h2.ansible_facts.role_names | join }}!"
+              loop: [1, 2]
+            - {debug: {msg: "{{ hostvars.h3.number + item }}"}, loop: [1, 2]}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    assert [item["msg"][1] for item in stock.results("Change [any lane]")["h1"]["results"]] == ["1!", "1!"]
+    assert hits["host_variables"]

@@ -18,6 +18,8 @@ TAGGED: dict[type, type] = {}
 # The containers that render an item when it is read, and what holds the item until then.
 LAZY: list[type] = []
 UNREAD: Any = None
+# The keys of a variable whose items `hostvars` gives to a template as they are.
+UNCOPIED_KEYS: frozenset[str] = frozenset()
 
 
 def _module(name: str) -> Any:
@@ -40,3 +42,6 @@ else:
     OBJECTS += [_parsed.AnsibleUnicode, _parsed.AnsibleVaultEncryptedUnicode]
     SCALARS += [_unsafe.AnsibleUnsafeText, _unsafe.NativeJinjaText, _unsafe.NativeJinjaUnsafeText]
     CONTAINERS += [_parsed.AnsibleMapping, _parsed.AnsibleSequence]
+    UNCOPIED_KEYS = frozenset(
+        getattr(_module("constants"), "INTERNAL_STATIC_VARS", None) or _module("vars.hostvars").STATIC_VARS
+    )

@@ -12,7 +12,7 @@ from ansible.vars.hostvars import HostVarsVars
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.common import events
-from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.compat import features, value_types
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.speed.base import Optimisation
 from ansible_myelin._patching import Function, Process, around, listens_to
@@ -67,6 +67,13 @@ class _Entry(NamedTuple):
 
 def _is_given_each_time(warning: Any) -> bool:
     return type(warning).__name__ == "WarningSummary" and warning.event.msg.startswith("Found variable using reserved")
+
+
+def _can_be_changed(facts: Any) -> bool:
+    """By a template. Stock copies the facts for each read of `hostvars`, so no later read sees that."""
+    keys = value_types.UNCOPIED_KEYS
+    tables = (each for each in (facts, *facts.values()) if isinstance(each, dict)) if keys and facts else ()
+    return any(isinstance(table[key], (dict, list)) for table in tables for key in keys.intersection(table))
 
 
 def _is_same(old: Any, new: Any) -> bool:
@@ -133,7 +140,7 @@ class HostVariables(Optimisation):
         has_room = (
             (known or self._size < _MOST_ITEMS) if is_shared else len(scope.own[self]) * len(variables) < _MOST_ITEMS
         )
-        if has_room and all(map(_is_given_each_time, warnings)):
+        if has_room and all(map(_is_given_each_time, warnings)) and not _can_be_changed(sources[0]):
             of_sources = _native.Snapshot.of_top_levels([variables, variables.get("ansible_facts"), *sources[:5]])
             of_inventory = _native.Snapshot.of_top_levels(_inventory_of(manager, host))
             entry = scope.own[self][host.name] = _Entry(
