@@ -1,4 +1,4 @@
-"""CPU per job on a published role that Myelin was not tuned for."""
+"""DebOps' system_groups role in check mode, for the benchmarks that need deeply nested variables."""
 
 import importlib.util
 import re
@@ -8,8 +8,6 @@ import sys
 
 from benches.errors import BenchError
 from benches.playbook import ROOT, Playbook
-from benches.suites import cpu
-from benches.table import Table
 
 # Pinned, because the role is aimed at this machine: read a new release's tasks before changing it.
 VERSION = "3.3.2"
@@ -43,19 +41,9 @@ def refuse_tasks_that_escape_check_mode():
                 raise BenchError(f"{path} sets check_mode, so it could change this machine. Delete {FOLDER}.")
 
 
-def playbook(hosts, forks, trusted="") -> Playbook:
+def playbook(hosts, forks) -> Playbook:
     if not FOLDER.exists():
         download()
     refuse_tasks_that_escape_check_mode()
-    environment = {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS), "MYELIN_TRUSTED_PLUGINS": trusted}
+    environment = {"ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS)}
     return Playbook("third_party", hosts, forks, arguments=("--check",), environment=environment)
-
-
-def run(session):
-    """CPU per job on DebOps' system_groups role in check mode (downloads it into build/)"""
-    hosts = session.hosts()
-    rows = cpu.compare(session, "system_groups", playbook(hosts, session.forks()), sides=cpu.SIDES)
-    trusting = playbook(hosts, session.forks(), "debops.debops.*")
-    rows += cpu.compare(session, "with its filter trusted", trusting, sides=cpu.SIDES)
-    note = f"The system_groups role of DebOps {VERSION}, in check mode. {cpu.note(session, hosts)}"
-    return Table("A third-party role", note, cpu.COLUMNS, rows)
