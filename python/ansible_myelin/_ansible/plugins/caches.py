@@ -31,6 +31,7 @@ OF_MODULES = {
     "jinja2.lexer": _names("_lexer_cache"),
     "importlib._bootstrap": _names("_module_locks _blocking_on"),
     "_strptime": _names("_TimeRE_cache _regex_cache"),
+    "ast": _names("_Unparser"),
     "encodings": _names("_cache"),
     "linecache": _names("cache"),
     "logging": _names("_handlerList"),
@@ -46,7 +47,6 @@ OF_MODULES = {
 # Attributes of classes and of their instances, by the class's top package and name.
 OF_CLASSES = {
     "ansible.ConfigManager": _names("_plugins"),
-    "ansible.DataLoader": _names("_FILE_CACHE _tempfiles"),
     "ansible.Display": _names("_warns _deprecations _errors"),
     "ansible.EncryptedString": _names("_plaintext"),
     "ansible.Group": _names("_hosts _hosts_cache"),
@@ -61,6 +61,8 @@ OF_CLASSES = {
     "logging.Logger": _names("_cache parent"),
     "logging.PlaceHolder": _names("loggerMap"),
 }
+# A job's entries in these end with it.
+OF_THE_LOADER = _names("_FILE_CACHE _tempfiles")
 # Classes of which nothing is watched here. The environment has a check of its own.
 WHOLE = _names(
     "os._Environ ansible.SecretMasker ansible.NewSecretTracker "

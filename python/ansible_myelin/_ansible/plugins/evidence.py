@@ -4,11 +4,13 @@ That is each object that can be reached from a module, and what the interpreter 
 """
 
 import collections
+import contextlib
 import contextvars
 import datetime
 import decimal
 import functools
 import gc
+import importlib.util
 import itertools
 import locale
 import operator
@@ -18,15 +20,19 @@ import re
 import resource
 import signal
 import socket
+import stat
 import struct
 import sys
+import sysconfig
 import threading
+import time
 import types
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import ansible
+from ansible.parsing.dataloader import DataLoader
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.plugins import caches
@@ -37,6 +43,8 @@ _PLATFORM = sys.stdlib_module_names | {
     *("__main__", "ansible_mitogen", "mitogen", "jinja2", "markupsafe", "yaml", "_yaml", "packaging", "resolvelib"),
     *("cryptography", "cffi", "_cffi_backend", "_openssl"),
 }
+LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
+_IMPORT = re.compile(rb"^[ \t]*(?:from|import)[ \t]+([\w.]+)", re.MULTILINE)
 _NO_NAMES: frozenset[str] = frozenset()
 _CACHED_FUNCTION = type(functools.cache(len))
 _HEAP_TYPE, _IMMUTABLE_TYPE, _HAS_GC = 1 << 9, 1 << 8, 1 << 14
@@ -56,11 +64,18 @@ _TRANSPARENT = (
     *(types.FunctionType, types.MethodType, types.CellType, types.MappingProxyType),
     *(types.SimpleNamespace, types.BuiltinFunctionType, types.MethodWrapperType, functools.partial),
 )
+# What other native types hold, which may change in its turn.
+_CONTENTS: dict[type, Callable[[Any], list[Any]]] = {
+    _CACHED_FUNCTION: gc.get_referents,
+    contextvars.ContextVar: lambda variable: [variable.get(None), *gc.get_referents(variable)],
+    threading.local: lambda local: [*vars(local).values()],
+}
 # How to read other native types. Any that is not here is pickled.
 _READERS: dict[type, Callable[[Any], object]] = {
     _CACHED_FUNCTION: lambda function: function.cache_info().misses,
-    contextvars.ContextVar: lambda variable: id(variable.get(None)),
-    threading.local: lambda local: {name: id(value) for name, value in vars(local).items()},
+    # A value is held, or the next could be given its address.
+    contextvars.ContextVar: lambda variable: (id(value := variable.get(None)), value),
+    threading.local: lambda local: {name: (id(value), value) for name, value in vars(local).items()},
     itertools.count: repr,
     type(threading.Lock()): repr,
     type(threading.RLock()): repr,
@@ -83,13 +98,13 @@ def _native_base(kind: type) -> type:
     return next(base for base in kind.__mro__ if _is_native(base) and base.__name__ != "Generic")
 
 
-def _is_myelins(module_name: object) -> bool:
+def is_myelins(module_name: object) -> bool:
     return str(module_name).startswith(("ansible_myelin", "ansible_collections.myelin"))
 
 
 def _treat(kind: type) -> _Treatment:
     names = [caches.name_of(base) for base in kind.__mro__]
-    if _is_myelins(kind.__module__) or not caches.WHOLE.isdisjoint(names) or kind.__name__ in _VALUE_NAMES:
+    if is_myelins(kind.__module__) or not caches.WHOLE.isdisjoint(names) or kind.__name__ in _VALUE_NAMES:
         return _Treatment()
     if issubclass(kind, types.ModuleType):
         return _Treatment(exempt_attributes=_NO_NAMES)
@@ -106,6 +121,8 @@ def _treat(kind: type) -> _Treatment:
 
 
 def _treat_as_data(kind: type) -> _Treatment:
+    if issubclass(kind, DataLoader):
+        return _treat(kind)._replace(exempt_attributes=caches.OF_THE_LOADER)
     is_code = issubclass(kind, type | types.ModuleType | types.FunctionType)
     return _Treatment() if is_code else _treat(kind)
 
@@ -135,8 +152,23 @@ def _read(thing: Any) -> object:
         return None
 
 
+def _locked_files() -> list[str]:
+    """A fork's exit would release them. Only Linux says."""
+    locked = []
+    for number in os.listdir("/proc/self/fd") if os.path.isdir("/proc/self/fdinfo") else ():
+        # One of them was the listing's own.
+        with contextlib.suppress(OSError):
+            if stat.S_IFMT(os.fstat(int(number)).st_mode) in (stat.S_IFREG, stat.S_IFDIR):
+                with open(f"/proc/self/fdinfo/{number}", "rb", buffering=0) as file:
+                    locked += [number] if b"\nlock:" in file.read() else []
+    return locked
+
+
 def _interpreter() -> dict[str, object]:
     return {
+        "a lock on a file": _locked_files(),
+        # The C library keeps the last TZ that it has read.
+        "the time zone": [(each.tm_zone, each.tm_gmtoff) for each in map(time.localtime, (0, 1 << 30))],
         "the locale": locale.setlocale(locale.LC_ALL),
         "the sockets' timeout": socket.getdefaulttimeout(),
         "a signal's handler": [*map(signal.getsignal, range(1, 32))],
@@ -157,8 +189,11 @@ def _describe(thing: Any, lost: list[Any], gained: list[Any]) -> str:
 class Code:
     """The modules, and all that they hold."""
 
-    def __init__(self) -> None:
+    def __init__(self, loader: Any) -> None:
+        """The run's loader is left to `Data`. What a loader of a plugin's own remembers is the plugin's state."""
         self._heap = _native.Heap(_treat, caches.EVERYWHERE)
+        self.loader = loader
+        self._heap.reserve(loader, _NO_NAMES)
         self._modules: dict[str, Any] = {}
         self._readings: list[tuple[Any, object]] = []
         self._interpreter = _interpreter()
@@ -193,8 +228,8 @@ class Code:
                     # The only referent of a class's read-only view is the dict behind it.
                     self._heap.reserve(own := gc.get_referents(vars(kind))[0], attributes)
                     classes.append(own)
-        foreign = {name: each for name, each in new.items() if not (is_platforms(name, each) or _is_myelins(name))}
-        platform = (module for name, module in new.items() if name not in foreign and not _is_myelins(name))
+        foreign = {name: each for name, each in new.items() if not (is_platforms(name, each) or is_myelins(name))}
+        platform = (module for name, module in new.items() if name not in foreign and not is_myelins(name))
         self._heap.add([*map(_namespace, platform), *classes])
         for name, module in foreign.items():
             if not self.add(_namespace(module), module):
@@ -204,7 +239,7 @@ class Code:
         """Whether all of their state can be read."""
         readings = [(thing, _read(thing)) for thing in self._heap.add(roots)]
         self._readings += [pair for pair in readings if pair[1] is not None]
-        inside = [gc.get_referents(thing) for thing, _ in readings if type(thing) is _CACHED_FUNCTION]
+        inside = [read(thing) for thing, _ in readings if (read := _CONTENTS.get(_native_base(type(thing))))]
         return all([*(self.add(*each) for each in inside), *(reading is not None for _, reading in readings)])
 
     def accept(self) -> None:
@@ -242,13 +277,25 @@ class Data:
         return next((_describe(*change) for change in self._heap.take_changes()), None)
 
 
+def _named_in_source(module: Any) -> list[str]:
+    """Neither `from settings import TABLE` nor an import in a function leaves a trace in the module."""
+    path, names = str(file_of(module)), []
+    if path.endswith(".py") and not path.startswith(LIBRARIES):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            for name in _IMPORT.findall(file.read()):
+                with contextlib.suppress(ImportError):
+                    names.append(importlib.util.resolve_name(name.decode(), _namespace(module).get("__package__")))
+    return names
+
+
 def modules_used_by(name: str) -> set[str]:
-    """It, and those outside the platform that it has imported at its top, directly or not."""
+    """It, and those outside the platform that it imports, directly or not."""
     found, pending = set(), [name]
     while pending:
         name = pending.pop()
         if name not in found and (module := sys.modules.get(name)) and not is_platforms(name, module):
             found.add(name)
+            pending += _named_in_source(module)
             for value in [*_namespace(module).values()]:
                 kind = type(value)
                 if issubclass(kind, types.ModuleType):

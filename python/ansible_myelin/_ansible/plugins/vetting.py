@@ -167,10 +167,15 @@ class Vetting(PatchSet):
     @around(_LOADER + "Jinja2Loader.get_with_context(name)", "Each filter and test that is used is vetted")
     def vet_jinja_plugin(self, get: Function, loader: Any, name: str, *args: Any, **kwargs: Any) -> Any:
         is_in_collection = "." in name and not name.startswith(("ansible.builtin.", "ansible.legacy."))
-        if is_in_collection and name not in lists.SHIPPED and (scope := scopes.current()):
+        unread, scope = name if is_in_collection and name not in lists.SHIPPED else None, scopes.current()
+        if unread and scope:
             # Its collection is about to be imported. The name may yet turn out to redirect to a vetted one.
             _move_for(scope, Safety.NEEDS_PROCESS)
-        found = get(loader, name, *args, **kwargs)
+        if scope and self.watching.is_first_search(scope, loader, unread):
+            with self.watching.searching():
+                found = get(loader, name, *args, **kwargs)
+        else:
+            found = get(loader, name, *args, **kwargs)
         if found.object is not None:
             self._note("filter" if loader is loaders.filter_loader else "test", found.object)
         return found

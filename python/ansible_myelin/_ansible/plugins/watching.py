@@ -2,15 +2,16 @@
 
 import contextlib
 import functools
+import itertools
 import logging
 import os
 import sys
-import sysconfig
 import threading
 from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import Any
 
+from ansible import constants
 from ansible.plugins import loader as loaders
 
 from ansible_myelin._ansible.common import events
@@ -32,9 +33,10 @@ _ENVIRONMENT = "the environment before the first of them"
 _CHANGE = "what an import has left"
 
 # The native modules through which code reads the world outside, and their functions that give every job the same.
-_READING = frozenset({"posix", "time", "_io", "io", "_random", "_socket", "_uuid", "datetime", "_datetime"})
+_READING = frozenset(
+    {"posix", "time", "_io", "io", "_random", "_socket", "_uuid", "datetime", "_datetime", "pwd", "grp"}
+)
 _STEADY = frozenset({"fspath", "getcwd", "lstat", "readlink", "getuid", "geteuid", "uname", "getvalue", "write"})
-_LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 
 
 def _is_own_code(frame: FrameType | None) -> bool:
@@ -44,6 +46,32 @@ def _is_own_code(frame: FrameType | None) -> bool:
             return False
         frame = frame.f_back
     return True
+
+
+def _reads_the_world(function: Any) -> bool:
+    if function.__name__ in _STEADY or function.__name__.startswith("_path_"):
+        return False
+    owner = function.__self__
+    kind = owner if isinstance(owner, type) else type(owner)
+    modules = {function.__module__} if function.__module__ else {base.__module__ for base in kind.__mro__}
+    return not _READING.isdisjoint(modules)
+
+
+def _asked_by_loader(frame: FrameType) -> str | None:
+    """The module of the plugin's class in whose method this frame runs, unless it is vetted or being imported."""
+    while (
+        frame.f_globals is not vars(loaders) and frame.f_back and not frame.f_code.co_filename.startswith("<frozen i")
+    ):
+        if frame.f_back.f_globals is vars(loaders):
+            name = str(frame.f_globals.get("__name__"))
+            return None if evidence.is_myelins(name) or evidence.is_platforms(name, sys.modules.get(name)) else name
+        frame = frame.f_back
+    return None
+
+
+def _may_profile(scope: Scope) -> bool:
+    """What another thread imports is not recorded, which the end of the job shows."""
+    return scope.lane is Lane.PERSISTENT and threading.current_thread() is threading.main_thread()
 
 
 def _has_own_plugins() -> bool:
@@ -80,6 +108,7 @@ class Watching(PatchSet):
         self._suspects: set[frozenset[str]] = set()
         # Modules that read a file, the time or the like as this worker imported them. Each fork would do so anew.
         self._dated: set[str] = set()
+        self._sought: set[tuple[str, str]] = set()
         self._depth = 0
         # Whether the last job was found to have changed nothing.
         self._is_current = False
@@ -87,6 +116,8 @@ class Watching(PatchSet):
         self._changes: dict[str, int] = {}
 
     def follow(self, manager: Any) -> None:
+        if self._code and manager._loader is not self._code.loader:
+            self._code = None
         self._manager, self._data, self._in_controller = manager, None, set()
 
     def is_hopeful(self, kind: str, name: str, scope: Scope | None = None) -> bool:
@@ -99,7 +130,7 @@ class Watching(PatchSet):
 
     def _begin(self) -> evidence.Code:
         if self._code is None or self._code.is_bloated:
-            self._code = evidence.Code()
+            self._code = evidence.Code(self._manager._loader)
         elif self._is_current:
             self._code.add_modules()
         else:
@@ -113,8 +144,11 @@ class Watching(PatchSet):
         assert self._code is not None and self._data is not None
         return self._code.change() or self._data.change()
 
-    def _can_be_read(self, plugin: Any) -> bool:
+    def _can_be_read(self, kind: str, plugin: Any) -> bool:
         assert self._code is not None
+        # A plugin is given an option's default itself, and not a copy.
+        if options := constants.config._plugins.get(kind, {}).get(plugin._load_name):
+            self._code.add(options)
         function = getattr(plugin, "j2_function", None)
         if function is not None and not self._code.add(function):
             self._code.opaque.add(f"{plugin._original_path}")
@@ -142,7 +176,7 @@ class Watching(PatchSet):
         if not self.is_hopeful(kind, name, scope):
             return False
         self.begin_job(scope)
-        if f"{kind}:{name}" not in scope.own[_USED] and not self._can_be_read(plugin):
+        if f"{kind}:{name}" not in scope.own[_USED] and not self._can_be_read(kind, plugin):
             return False
         scope.own[_USED].add(f"{kind}:{name}")
         return True
@@ -156,7 +190,10 @@ class Watching(PatchSet):
             scope.unvetted |= used if scope.tainted and not scope.unvetted else set()
             return
         if change := scope.own.get(_CHANGE) or self._change():
+            # The job itself has been muted by now. One that was handed back must have no effect.
+            was_muted, scope.muted = scope.muted, bool(scope.wanted_lane)
             _log.debug("%s changed under %s", change, ", ".join(sorted(used)))
+            scope.muted = was_muted
             scope.unvetted |= used
             scope.taint(Reason.UNVETTED_PLUGIN)
         else:
@@ -167,19 +204,15 @@ class Watching(PatchSet):
     def importing(self, name: str, *, is_plugin: bool, is_library: bool = False) -> Iterator[None]:
         """A module is recorded as its import ends, or what the first job does to it would pass for how it began."""
         scope = scopes.current()
-        # What another thread imports is not recorded, which the end of the job shows.
-        if (
-            scope is None
-            or scope.lane is not Lane.PERSISTENT
-            or threading.current_thread() is not threading.main_thread()
-        ):
+        if scope is None or not _may_profile(scope):
             yield
             return
         profiler = sys.getprofile()
-        is_profiled = not is_library and (is_plugin or _USED in scope.own or self._depth)
-        if is_profiled and not (profiler is None or isinstance(profiler, functools.partial)):
+        is_ours = isinstance(profiler, functools.partial)
+        is_profiled = not is_library and (is_plugin or _USED in scope.own or self._depth or is_ours)
+        if is_profiled and not (profiler is None or is_ours):
             self._dated.add(name)
-        elif is_profiled or isinstance(profiler, functools.partial):
+        elif is_profiled or is_ours:
             sys.setprofile(functools.partial(self._note_call, name) if is_profiled else None)
         self._depth += 1
         doubts, environment = len(self._dated), dict(os.environb) if self._depth == 1 else None
@@ -200,19 +233,41 @@ class Watching(PatchSet):
                     scope.own[_CHANGE] = name
 
     def _note_call(self, name: str, frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and function.__name__ not in _STEADY and not function.__name__.startswith("_path_"):
-            owner = function.__self__
-            kind = owner if isinstance(owner, type) else type(owner)
-            modules = {function.__module__} if function.__module__ else {base.__module__ for base in kind.__mro__}
-            if not _READING.isdisjoint(modules) and _is_own_code(frame):
-                _log.debug("%s calls %s as it is imported", name, function.__name__)
-                self._dated.add(name)
+        if event == "c_call" and _reads_the_world(function) and _is_own_code(frame):
+            _log.debug("%s calls %s as it is imported", name, function.__name__)
+            self._dated.add(name)
+
+    def is_first_search(self, scope: Scope, loader: Any, name_in_collection: str | None) -> bool:
+        """Whether a search for a filter or a test will ask classes that nobody has read for their functions."""
+        if not _may_profile(scope):
+            return False
+        if name_in_collection and (loader.subdir, name_in_collection) not in self._sought:
+            self._sought.add((loader.subdir, name_in_collection))
+            return True
+        folders = itertools.chain(loader._extra_dirs, loader.config or ())
+        return not loader._cached_non_collection_wrappers and any(map(os.path.isdir, folders))
+
+    @contextlib.contextmanager
+    def searching(self) -> Iterator[None]:
+        """Their answers are kept as a module is, so what they read on the way dates them too."""
+        if (profiler := sys.getprofile()) is None:
+            sys.setprofile(functools.partial(self._note_call_in_search))
+        try:
+            yield
+        finally:
+            if profiler is None:
+                sys.setprofile(None)
+
+    def _note_call_in_search(self, frame: FrameType, event: str, function: Any) -> None:
+        if event == "c_call" and _reads_the_world(function) and (name := _asked_by_loader(frame)):
+            _log.debug("%s calls %s as it is loaded", name, function.__name__)
+            self._dated.add(name)
 
     @around("importlib._bootstrap:_load_unlocked(spec)", "A module is watched from its import")
     def note_import(self, load: Function, spec: Any) -> Any:
         origin = str(spec.origin)
         is_library = not spec.name.startswith("ansible_collections.") and (
-            origin.startswith(_LIBRARIES) or not spec.has_location or evidence.is_platforms(spec.name, None)
+            origin.startswith(evidence.LIBRARIES) or not spec.has_location or evidence.is_platforms(spec.name, None)
         )
         with self.importing(spec.name, is_plugin=False, is_library=is_library):
             return load(spec)
@@ -223,7 +278,7 @@ class Watching(PatchSet):
     def record_for_all(self, manager: Any, host_names: list[str]) -> None:
         """Or each worker would make its own record, and copy every page that it shares with the controller."""
         if self._code is None and len(host_names) > 2 and _has_own_plugins():
-            self._code = evidence.Code()
+            self._code = evidence.Code(manager._loader)
 
     def admit_in_controller(self, kind: str, name: str, plugin: Any) -> bool:
         """False if workers must be replaced whatever it does."""
@@ -234,7 +289,7 @@ class Watching(PatchSet):
             self._begin()
         assert self._code is not None
         self._code.add_modules()
-        if f"{kind}:{name}" not in self._in_controller and not self._can_be_read(plugin):
+        if f"{kind}:{name}" not in self._in_controller and not self._can_be_read(kind, plugin):
             return False
         self._in_controller.add(f"{kind}:{name}")
         return True

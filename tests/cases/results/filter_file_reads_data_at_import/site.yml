@@ -1,9 +1,5 @@
 - hosts: all
   gather_facts: false
   tasks:
-    # Twice, since the first import writes __pycache__ and that replaces the workers.
-    - debug: {msg: "{{ number | to_json }}"}
-    - debug: {msg: "{{ number | to_json }}"}
-    - debug: {msg: "{{ number | to_json }}"}
-    - copy: {content: new, dest: "{{ playbook_dir }}/table.txt"}
-    - assert: {that: "number | from_table == 'new'"}
+    # Each is asked right after a job that has loaded it, since a plugin that is found out may cost the worker.
+    - {include_tasks: change.yml, loop: [from_table, from_instance, from_helper, my.own.from_instance, in_table]}

@@ -28,6 +28,12 @@
     - assert: {that: number | in_timeout == 1}
     - assert: {that: number | in_logger == 1}
     - assert: {that: number | in_yaml == 1}
+    - assert: {that: number | in_locals_list == 1}
+    - assert: {that: number | in_variables_default == 1}
+    - assert: {that: number | in_own_loader == 1}
+    - assert: {that: number | in_time_zone == 1}
+    - {assert: {that: number | in_lock == 1}, timeout: 20}
+    - assert: {that: "lookup('in_option') == 1"}
     - assert: {that: "lookup('on_loader') == 1"}
     - assert: {that: "lookup('in_variable') == 1"}
     - assert: {that: "lookup('imported_by', scratch + '/pids') == 1"}

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-TABLE = (Path(__file__).parent.parent / "table.txt").read_text().strip()
+TABLE = (Path(__file__).parent.parent / "data/table.txt").read_text().strip()
 
 
 class FilterModule:

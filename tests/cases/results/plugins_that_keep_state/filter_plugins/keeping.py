@@ -1,5 +1,6 @@
 import builtins
 import contextvars
+import fcntl
 import functools
 import itertools
 import logging
@@ -7,10 +8,12 @@ import os
 import socket
 import sys
 import threading
+import time
 
 import counts
 import yaml
 from ansible import constants
+from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.filter import core
 from ansible.utils.display import Display
 
@@ -20,6 +23,9 @@ iterator = iter([1, 2, 3])
 buffer = bytearray()
 local = threading.local()
 variable = contextvars.ContextVar("calls", default=0)
+local.items = []
+with_default = contextvars.ContextVar("items", default=[])  # noqa: B039
+loader = DataLoader()
 
 
 class Slots:
@@ -111,6 +117,25 @@ def in_yaml():
     return sum(getattr(kind, "__name__", "") == "Kept" for kind in yaml.SafeDumper.yaml_representers)
 
 
+def in_own_loader():
+    with open(path := os.environ["CALLS_FILE"], "a") as file:
+        file.write("- call\n")
+    with open(path) as file:
+        return 1 + len(file.readlines()) - len(loader.load_from_file(path))
+
+
+def in_time_zone():
+    was_set = time.localtime(0).tm_zone == "ODD"
+    os.environ["TZ"] = "ODD-3"
+    time.mktime((2000, 1, 1, 0, 0, 0, 0, 0, 0))
+    return 1 + was_set
+
+
+def in_lock():
+    fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX)
+    return 1
+
+
 class FilterModule:
     def filters(self):
         places = {
@@ -139,5 +164,10 @@ class FilterModule:
             "timeout": in_timeout,
             "logger": in_logger,
             "yaml": in_yaml,
+            "locals_list": lambda: count_in(local.items),
+            "variables_default": lambda: count_in(with_default.get()),
+            "own_loader": in_own_loader,
+            "time_zone": in_time_zone,
+            "lock": in_lock,
         }
         return {f"in_{place}": lambda _, count=count: count() for place, count in places.items()}
