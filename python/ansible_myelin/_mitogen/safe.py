@@ -103,5 +103,6 @@ def changes_accounts(module_path: str) -> bool:
     return module_path.removeprefix(_BUILT_IN) == "modules/user.py"
 
 
-def only_handles_files(module_path: str) -> bool:
-    return module_path.removeprefix(_BUILT_IN) in _HANDLING_FILES
+def only_handles_files(module_path: str, values: list[bytes]) -> bool:
+    """`validate` runs any command, which may want a terminal or change an account."""
+    return module_path.removeprefix(_BUILT_IN) in _HANDLING_FILES and not any(b'"validate"' in each for each in values)

@@ -10,6 +10,11 @@
     - meddle: {how: noisy}
     - {meddle: {how: silent}, register: result, failed_when: false, no_log: true}
     - {debug: {var: result.rc}}
+    - {shell: sleep 1; kill -INT $PPID; sleep 1, register: result, failed_when: false, no_log: true}
+    - {debug: {var: result.rc}}
+    - name: A check that looks for a terminal
+      copy: {content: "", dest: "{{ file }}.checked", validate: "sh -c 'test -t 0; echo $? > {{ file }}' %s"}
+    - command: cat {{ file }}
     - {meddle: {how: raise}, register: result, ignore_errors: true, no_log: true}
     - {assert: {that: result is failed}}
     - {ping: {data: "{{ {'day': day} }}"}, vars: {day: 2020-01-02}, ignore_errors: true}

@@ -36,7 +36,8 @@ def run(module: Module) -> Any:
         # Without this frame.
         trace = error.__traceback__ and error.__traceback__.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
-        return 1
+        # Python would end by SIGINT, which the shell reports so.
+        return 130 if isinstance(error, KeyboardInterrupt) else 1
     return 0
 
 

@@ -199,7 +199,7 @@ class Route:
             "is_proven": False,
             "library": module.payload.digest,
             "is_plain": safe.is_plain(module.path),
-            "only_files": safe.only_handles_files(module.path),
+            "only_files": safe.only_handles_files(module.path, module.payload.values),
         }
 
     def _carry(self, module: Module, request: dict[str, Any], try_stock: Callable[[bool], Ended]) -> Ended:
