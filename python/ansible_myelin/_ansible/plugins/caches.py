@@ -46,6 +46,7 @@ OF_MODULES = {
 
 # Attributes of classes and of their instances, by the class's top package and name.
 OF_CLASSES = {
+    "ansible.AnsibleEnvironment": _names("_lexer_cache"),
     "ansible.ConfigManager": _names("_plugins"),
     "ansible.Display": _names("_warns _deprecations _errors"),
     "ansible.EncryptedString": _names("_plaintext"),
@@ -60,6 +61,8 @@ OF_CLASSES = {
     "jmespath.Parser": _names("_CACHE"),
     "logging.Logger": _names("_cache parent"),
     "logging.PlaceHolder": _names("loggerMap"),
+    # Another thread of the controller begins and ends its waits at any moment.
+    "threading.Condition": _names("_waiters"),
 }
 # A job's entries in these end with it.
 OF_THE_LOADER = _names("_FILE_CACHE _tempfiles")

@@ -3,6 +3,7 @@
   tasks:
     - assert: {that: "'a-b' | words == ['a', 'b']"}
     - assert: {that: "'192.0.2.0/24' | address == '192.0.2.' ~ number"}
+    - assert: {that: "inventory_hostname in lookup('template', 'words.j2') | string"}
     - assert: {that: number is small}
     - assert: {that: "lookup('own', 'a') == 'a!'"}
     - {own: {}, register: result, failed_when: result.ping != inventory_hostname}
