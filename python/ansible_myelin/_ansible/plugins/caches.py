@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 import weakref
 from types import FunctionType, ModuleType
 from typing import Any
@@ -36,6 +37,7 @@ OF_MODULES = {
     "linecache": _names("cache"),
     "logging": _names("_handlerList"),
     "posix": _names("environ"),
+    "random": _names("_sha512"),
     "re": _names("_cache _cache2"),
     "sys": _names("path_importer_cache stdout stderr"),
     "sysconfig": _names("_CONFIG_VARS _CONFIG_VARS_INITIALIZED"),
@@ -101,6 +103,9 @@ def is_harmless(thing: Any, lost: list[Any], gained: list[Any]) -> bool:
         return len(lost) <= len(annotations) and all(each is thing.__annotations__ or each == {} for each in gained)
     if type(thing) is not dict or not gained:
         return False
+    if thing is vars(time):
+        # `strptime` sets the time zone again.
+        return lost == gained
     pairs = zip(gained[::2], gained[1::2], strict=True)
     if thing is logging.root.manager.loggerDict:
         return all(_is_idle(logger) for _, logger in pairs)

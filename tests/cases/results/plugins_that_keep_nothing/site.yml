@@ -4,6 +4,7 @@
     - assert: {that: "'a-b' | words == ['a', 'b']"}
     - assert: {that: "'192.0.2.0/24' | address == '192.0.2.' ~ number"}
     - assert: {that: "inventory_hostname in lookup('template', 'words.j2') | string"}
+    - assert: {that: "(('2020-01-0%d 00:00:00' % number) | to_datetime).day is small and 9 | random(seed=number | string) is small"}
     - assert: {that: number is small}
     - assert: {that: "lookup('own', 'a') == 'a!'"}
     - {own: {}, register: result, failed_when: result.ping != inventory_hostname}
