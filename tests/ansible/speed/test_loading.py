@@ -14,6 +14,8 @@ MODULE = """
 def test_a_payload_has_what_its_modules_imports_need(project, as_on_stock):
     for name in ("one", "two", "three"):
         project.write(f"library/{name}.py", MODULE)
+    # Or only the first run would warn that it had made it.
+    (project.home / "remote").mkdir(parents=True, exist_ok=True)
     project.write("module_utils/second.py", "VALUE = 'second'")
     project.write("module_utils/third.py", "VALUE = 'third'")
     project.write(
