@@ -29,6 +29,7 @@ _RETURNED, _RAISED, _ENDED = range(3)
 # Terminals and service managers send other signals to the whole group, and those are the child's to handle.
 _GIVE_UP = signal.SIGALRM
 _KEEPER_PATIENCE_SECONDS = 10
+_LONGEST_DEATH_SECONDS = 3
 _LONGEST_POLL_SECONDS = 3600
 
 
@@ -176,7 +177,7 @@ def _keep(body: Callable[[], None], title: str | None, mask: set[int | signal.Si
         return
     status = _reap_until(child.pid)
     end_descendants([(os.getpid(), None)], daemons=True)
-    reap_ended()
+    _reap_all()
     if status is not None:
         to_caller._send(_ENDED, b"%d" % status)
 
@@ -187,6 +188,15 @@ def _reap_until(pid: int) -> int | None:
         if pid in (ended := reap_ended()):
             return ended[pid]
     return None
+
+
+def _reap_all() -> None:
+    """A killed process takes time to go on a busy machine. Another user's cannot be killed, so the wait ends."""
+    deadline = time.monotonic() + _LONGEST_DEATH_SECONDS
+    with contextlib.suppress(ChildProcessError):
+        while time.monotonic() < deadline:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                time.sleep(0.005)
 
 
 def reap_ended() -> dict[int, int]:

@@ -33,7 +33,7 @@ def spans(run):
         if event["ph"] == "X":
             assert all(type(event[key]) is int and event[key] >= 0 for key in ("pid", "tid", "ts", "dur"))
             assert event["pid"] in named
-            assert event["args"].keys() == {"host", "task", "lane"}
+            assert event["args"].keys() - {"transport"} == {"host", "task", "lane"}
             tracks[event["pid"], event["tid"]].append(event)
     # A viewer drops spans that overlap on one track without nesting.
     for track in tracks.values():

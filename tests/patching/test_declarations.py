@@ -102,8 +102,12 @@ def test_a_planted_bypass_is_found(line):
 
 def test_no_source_file_assigns_to_upstream():
     found = {line for path in SOURCE.rglob("*.py") for line in bypasses(path.read_text())}
-    # A user's own assignment to the public `MuxProcess`, which is passed on to Mitogen's.
-    assert found == {"upstream.MuxProcess.cls_original_env"}
+    assert found == {
+        # A user's own assignment to the public `MuxProcess`, which is passed on to Mitogen's.
+        "upstream.MuxProcess.cls_original_env",
+        # A setting, which doctor makes in a process of its own, as `ansible-playbook` would.
+        "AnsibleCollectionConfig.playbook_paths",
+    }
 
 
 @pytest.mark.parametrize("mitogen", [False, True])

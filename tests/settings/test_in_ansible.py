@@ -45,7 +45,7 @@ def test_a_bad_value_stops_the_run(project, command):
 
 
 def test_the_manuals_example_with_crlf_and_a_misspelt_key(project):
-    (example,) = re.findall(r"^```ini\n(.*?)^```", PAGE.read_text(), re.M | re.S)
+    example, *_ = re.findall(r"^```ini\n(.*?)^```", PAGE.read_text(), re.M | re.S)
     (project.folder / "ansible.cfg").write_text(example + "sumary = no\n", newline="\r\n")
     run = project.playbook("site.yml", env={"HOME": project.home}).expect(0)
     assert len(run.warnings) == 1

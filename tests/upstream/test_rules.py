@@ -64,13 +64,14 @@ def test_verdicts(outcome, stock, expected):
 
 def test_a_resumed_run_repeats_only_failures(tmp_path, monkeypatch):
     outcomes, ran = {"pool": PASS, "threading": FAIL, None: PASS}, []
-    monkeypatch.setattr(suite.target, "run", lambda each, model, *_: ran.append(model) or outcomes[model])
+    sides = {model: suite.target.Side(model) for model in ("pool", "threading")}
+    monkeypatch.setattr(suite.target, "run", lambda each, side, _: ran.append(side.model) or outcomes[side.model])
 
     def check(harness):
         ran.clear()
         results = Results(tmp_path / "results", harness)
-        options = SimpleNamespace(targets=[], audit=False, timeout=1)
-        return suite.check(SimpleNamespace(name="one"), {"pool": "pool", "threading": "threading"}, results, options)
+        options = SimpleNamespace(targets=[], ssh=False, timeout=1)
+        return suite.check(SimpleNamespace(name="one"), sides, results, options)
 
     assert (check("first"), ran) == (["passed", "FAILED"], ["pool", "threading", None])
     assert (check("first"), ran) == (["passed", "FAILED"], ["threading"])

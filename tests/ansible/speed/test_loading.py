@@ -84,6 +84,8 @@ def test_a_vault_value_is_decrypted_with_its_own_password_and_salt(project, as_o
           gather_facts: false
           tasks:
             - {name: Once, debug: {msg: "{{ [first, second, third] | map('length') | list }}"}}
+            # Ansible itself remembers a key within a process, and this replaces the workers.
+            - meta: refresh_inventory
             - {name: Again, debug: {msg: "{{ [third, second, first] | map('first') | join }}"}}
         """,
     )

@@ -36,8 +36,9 @@ class _Limit:
     @contextlib.contextmanager
     def _raised(self) -> Iterator[None]:
         thread = threading.get_ident()
-        if not self._deep_threads:
-            self._usual = sys.getrecursionlimit()
+        # Another thread may be about to put it back.
+        if (limit := sys.getrecursionlimit()) != self._usual * _FACTOR:
+            self._usual = limit
         try:
             self._deep_threads.add(thread)
             sys.setrecursionlimit(self._usual * _FACTOR)
