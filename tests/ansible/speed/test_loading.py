@@ -12,7 +12,7 @@ MODULE = """
 
 
 def test_a_payload_has_what_its_modules_imports_need(project, as_on_stock):
-    for name in ("one", "two", "three"):
+    for name in ("one", "two", "three", "four"):
         project.write(f"library/{name}.py", MODULE)
     # Or only the first run would warn that it had made it.
     (project.home / "remote").mkdir(parents=True, exist_ok=True)
@@ -42,6 +42,8 @@ def test_a_payload_has_what_its_modules_imports_need(project, as_on_stock):
             - replace: {path: "{{ playbook_dir }}/module_utils/first.py", regexp: second, replace: third}
             - {name: Edited, three: }
             - replace: {path: "{{ playbook_dir }}/module_utils/first.py", regexp: third, replace: second}
+            # The edit has replaced the workers, and the last one reports the hits.
+            - four:
         """,
     )
     stock, hits = as_on_stock(project)
