@@ -1,7 +1,8 @@
 """Telling, before a job runs on a thread, whether it could reach a plugin that is not safe there.
 
 A job that meets such a plugin before it has done anything is simply moved. This covers the templates that are
-rendered later: the conditions on a result, and everything from a loop's second item on. It errs towards a process.
+rendered later: the conditions on a result, everything from a loop's second item on, and whatever may follow a lookup
+that has an effect. It errs towards a process.
 """
 
 import functools
@@ -94,14 +95,17 @@ class ThreadCheck:
             files += [term] if _short(name) == "template" else ()
         return frozenset(_WORD.findall(text)), tuple(files)
 
-    def may_need_a_process(self, task: Any, variables: dict[str, Any]) -> bool:
+    def may_need_a_process(self, task: Any, variables: dict[str, Any], *, acts_early: bool = False) -> bool:
+        """`acts_early` means that it is about to have an effect before its action has begun."""
         state = vars(task)
         # Each value, and whether a string in it is an expression even without braces.
         pending: list[tuple[Any, bool]] = [(state.get(name), True) for name in _AFTER_THE_RUN]
         files: list[Any] = []
-        if task.loop is not None:
+        if acts_early:
+            pending.append((state.get("_loop"), False))
+        if task.loop is not None or acts_early:
             pending += [(state.get(name), False) for name in _FOR_EACH_ITEM]
-            pending += [(task.when, True), (vars(task.loop_control), True)]
+            pending += [(task.when, True), (vars(task.loop_control) if task.loop_control else None, True)]
             if _short(str(task.action)) == "template":
                 files.append(task.args.get("src"))
         # The names, files and containers that have been looked into.

@@ -25,6 +25,7 @@ _LOADER = "ansible.plugins.loader:"
 
 # Keys in a job's scope.
 _IMPORTED = "has itself imported this plugin's file"
+MAY_NEED_A_PROCESS = "tells whether a template that is yet to be rendered could be unsafe on a thread"
 _THIRD_PARTY = "has used a plugin that is neither built in nor on the shipped list"
 
 
@@ -132,6 +133,8 @@ class Vetting(PatchSet):
                 scope.unvetted.add(f"{kind}:{name_of(plugin)}")
                 scope.taint(Reason.UNVETTED_PLUGIN)
         if kind == "lookup" and _may_have_effects(plugin):
+            if not scope.has_effects and (check := scope.own.get(MAY_NEED_A_PROCESS)) and check():
+                scope.hand_back(Lane.PERSISTENT)
             scope.note_effect()
             scope.note_wait()
 

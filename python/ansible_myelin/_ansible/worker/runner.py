@@ -1,5 +1,6 @@
 """Running job after job in one worker, each as if in a fresh fork."""
 
+import functools
 import io
 import pickle
 import sys
@@ -16,7 +17,7 @@ from ansible.utils.vars import combine_vars
 from ansible_myelin._ansible.common import clones, disk, events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.plugins.thread_check import ThreadCheck
-from ansible_myelin._ansible.plugins.vetting import Vetting
+from ansible_myelin._ansible.plugins.vetting import MAY_NEED_A_PROCESS, Vetting
 from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES, Description
 from ansible_myelin._ansible.protocol.results import WorkerQueue
 from ansible_myelin._ansible.worker import execution
@@ -98,8 +99,11 @@ class JobRunner:
             raise
         if any(name in worker._task_vars for name in self._session_variables):
             scope.hand_back(Lane.FORK, Reason.SESSION_ISOLATION)
-        if self._is_threaded and self._thread_check.may_need_a_process(worker._task, worker._task_vars):
-            scope.hand_back(Lane.PERSISTENT)
+        if self._is_threaded:
+            check = functools.partial(self._thread_check.may_need_a_process, worker._task, worker._task_vars)
+            if check():
+                scope.hand_back(Lane.PERSISTENT)
+            scope.own[MAY_NEED_A_PROCESS] = functools.partial(check, acts_early=True)
         del scope.own[_HELD]
         for payload in () if job.is_repeat else held:
             self._put_message(payload)
