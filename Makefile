@@ -83,11 +83,12 @@ test-long: system $(call ready,$(ENV))
 		-k 'not (generated or chaos or soak)'
 
 # TARGETS takes names and options, as in: make test-upstream TARGETS='--resume --audit'
-# For the targets of modules and actions: make test-upstream TARGETS='--modules --transport mitogen --ssh'
+# With none, the controller's targets run, and then those of modules and actions by Mitogen's transport.
 # With a new `cryptography`, stock Ansible prints this warning, and fails the targets that compare its output.
 QUIET_IMPORTS := PYTHONWARNINGS='ignore:DSA is deprecated'
 test-upstream: system $(call ready,$(ENV))
 	$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream $(TARGETS)
+	$(if $(TARGETS),,$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream --modules --transport mitogen --ssh --model pool)
 
 # These tools go in an environment of their own, since some of them add plugins to pytest and to Ansible.
 test-ecosystem: system $(call ready,$(NEWEST)-tools)

@@ -49,6 +49,7 @@ OF_MODULES = {
 # Attributes of classes and of their instances, by the class's top package and name.
 OF_CLASSES = {
     "ansible.AnsibleEnvironment": _names("_lexer_cache"),
+    "ansible.AnsibleJSONDecoder": _names("_vaults"),
     "ansible.ConfigManager": _names("_plugins"),
     "ansible.Display": _names("_warns _deprecations _errors"),
     "ansible.EncryptedString": _names("_plaintext"),
