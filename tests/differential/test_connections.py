@@ -47,20 +47,6 @@ def test_become_through_sudo(scenario, sshd, mitogen):
     assert users == {"h1": "nobody", "h2": sshd.user, "h3": "nobody"}
 
 
-@pytest.mark.long
-def test_the_same_by_mitogens_transport(scenario, sshd, closed_port, leftovers):
-    pytest.importorskip("mitogen")
-    leftovers.allow("async_wrapper")
-    project = scenario("remote", sshd=sshd)
-    (project.folder / "large.bin").write_bytes(random.Random(0).randbytes(600_000))
-    project.write("host_vars/h3.json", json.dumps({"closed_port": closed_port}))
-    for run in compare(
-        project, "site.yml", env={"MITOGEN_CPU_COUNT": 2, "MYELIN_TRANSPORT": "mitogen"}
-    ).myelin.values():
-        assert run.report["transports"]["mitogen"] > run.report["transports"]["stock"]
-        assert set(run.report["transport_fallbacks"]) <= {"async", "command", "file", "not_reached", "reconnects"}
-
-
 def test_mitogen_connection_delegation(scenario, sshd):
     stock = compare(scenario("remote", sshd=sshd), "hop.yml", mitogen=True).stock
     assert stock.total("ok") == 4

@@ -6,7 +6,7 @@
     - meta: reset_connection
     - {copy: {src: large.bin, dest: "{{ scratch }}/large"}, when: number == 1}
     - {fetch: {src: "{{ scratch }}/large", dest: "{{ scratch }}/back", flat: true}, when: number == 2}
-    - {command: echo polled, async: 30, poll: 1, when: number == 1}
+    - {name: Polled, command: echo polled, async: 30, poll: 1, when: number == 1}
     - {command: echo local, delegate_to: localhost, run_once: true}
     - name: A closed port
       raw: "true"
