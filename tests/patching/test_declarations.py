@@ -17,11 +17,12 @@ def namespaces():
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] in %r and isinstance(module, types.ModuleType):
             yield module
-            classes = [each for each in vars(module).values() if isinstance(each, type)]
+            # Asking one of six's lazy modules for any attribute imports it.
+            classes = [each for each in vars(module).values() if issubclass(type(each), type)]
             yield from (each for each in classes if each.__module__ == name)
 
 def is_myelins(value):
-    value = getattr(value, "__func__", value)
+    value = value.__func__ if type(value) in (classmethod, staticmethod, types.MethodType) else value
     home = value.__globals__.get("__name__") if type(value) is types.FunctionType else type(value).__module__
     return str(home).startswith("ansible_myelin")
 
@@ -59,7 +60,11 @@ from ansible_myelin._patching import register
 observer.subclasses()
 import ansible.utils.shlex
 import ansible.playbook.handler_task_include, ansible.playbook.play_context, ansible.playbook.role_include
-picture = lambda: {(each, name): id(value) for each in observer.namespaces() for name, value in vars(each).items()}
+import ansible.playbook.playbook_include
+# Ansible itself adds an alias to this class when its fields are first listed, and a submodule to its package.
+ansible.playbook.playbook_include.PlaybookInclude.fattributes
+items = lambda each: [item for item in vars(each).items() if type(item[1]) is not type(sys)]
+picture = lambda: {(each, name): id(value) for each in observer.namespaces() for name, value in items(each)}
 kept = [list(vars(each).values()) for each in observer.namespaces()]
 before = picture()
 ansible_myelin.install()
