@@ -1,6 +1,9 @@
 """The plugins that have been read, and what each may share. A plugin that is in no list is watched."""
 
 import enum
+import functools
+import os
+import sys
 
 
 class Safety(enum.Enum):
@@ -62,3 +65,10 @@ SHIPPED = {
     # The callback of `myelin compare`, which only reads.
     "myelin_recorder": Safety.THREAD_SAFE,
 }
+
+
+@functools.cache
+def is_mitogens(path: str) -> bool:
+    package = sys.modules.get("ansible_mitogen")
+    folder = os.path.dirname(os.path.realpath(package.__file__)) if package and package.__file__ else None
+    return folder is not None and os.path.realpath(path).startswith(folder + os.sep)

@@ -4,7 +4,6 @@ import fnmatch
 import functools
 import os
 import random
-import sys
 from typing import Any
 
 import ansible
@@ -30,16 +29,9 @@ _THIRD_PARTY = "has used a plugin that is neither built in nor on the shipped li
 
 
 @functools.cache
-def _is_mitogens(path: str) -> bool:
-    package = sys.modules.get("ansible_mitogen")
-    folder = os.path.dirname(os.path.realpath(package.__file__)) if package and package.__file__ else None
-    return folder is not None and os.path.realpath(path).startswith(folder + os.sep)
-
-
-@functools.cache
 def _built_in_file(path: str | None) -> str:
     """As in `lookup/env`, or empty for a plugin from elsewhere."""
-    is_built_in = path and (path.startswith(_BUILT_IN) or _is_mitogens(path))
+    is_built_in = path and (path.startswith(_BUILT_IN) or lists.is_mitogens(path))
     return "/".join(path.removesuffix(".py").split(os.sep)[-2:]) if path and is_built_in else ""
 
 

@@ -15,7 +15,7 @@ from ansible import constants
 from ansible.plugins import loader as loaders
 
 from ansible_myelin._ansible.common import events
-from ansible_myelin._ansible.plugins import evidence
+from ansible_myelin._ansible.plugins import evidence, lists
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, listens_to
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
@@ -77,7 +77,7 @@ def _may_profile(scope: Scope) -> bool:
 def _has_own_plugins() -> bool:
     folders = (folder for kind in _KINDS for folder in getattr(loaders, f"{kind}_loader")._extra_dirs)
     collections = (name for name in sys.modules.copy() if name.startswith("ansible_collections."))
-    return any(map(os.path.isdir, folders)) or any(
+    return any(os.path.isdir(folder) and not lists.is_mitogens(folder) for folder in folders) or any(
         name.count(".") == 2 and name.split(".", 1)[1] not in ("ansible.builtin", "myelin.core") for name in collections
     )
 
