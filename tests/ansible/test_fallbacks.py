@@ -1,5 +1,7 @@
 """No job leaves the kept workers, and no tool's patch is bypassed, in silence."""
 
+import json
+
 import pytest
 
 PLAY = "- {hosts: all, gather_facts: false, tasks: [debug: {}, debug: {msg: '{{ number }}'}]}"
@@ -93,3 +95,16 @@ def test_large_results_replace_the_workers_and_are_not_copied_into_each(make_pro
     )
     report = project.playbook("site.yml", model="pool").expect(0).report
     assert (list(report["workers_replaced"]), report["fallbacks"]) == (["large_data"], {})
+
+
+@pytest.mark.parametrize(("tasks_before", "replaced"), [(0, ["large_data"]), (3, [])])
+def test_new_facts_replace_only_workers_that_have_done_little(make_project, tasks_before, replaced):
+    project = make_project(hosts=2)
+    tasks = [
+        *[{"debug": {}}] * tasks_before,
+        {"set_fact": {"large": "{{ inventory_hostname * 40000 }}", "cacheable": True}},
+        {"assert": {"that": "hostvars.h2.ansible_facts.large | length == 80000"}},
+    ]
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    report = project.playbook("site.yml", model="pool").expect(0).report
+    assert (list(report["workers_replaced"]), report["fallbacks"]) == (replaced, {})

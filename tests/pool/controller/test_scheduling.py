@@ -121,6 +121,14 @@ def test_idle_workers_go_after_a_while(monkeypatch):
     assert world.model.workers_replaced == {Reason.IDLE: 6}
 
 
+@pytest.mark.parametrize(("forks", "replaced"), [(8, 0), (40, 24)])
+def test_a_forked_task_costs_only_the_idle_workers_that_there_is_no_room_for(monkeypatch, forks, replaced):
+    world = World(monkeypatch, "pool", forks)
+    world.run([FakeJob(world, "kept", seconds=1) for _ in range(forks)])
+    world.run([FakeJob(world, "forked", Lane.FORK, seconds=1) for _ in range(forks)])
+    assert world.model.workers_replaced[Reason.IDLE] == replaced
+
+
 @pytest.mark.parametrize(("gain", "replaced"), [(30, 0), (100, 21)])
 def test_memory_is_budgeted_for_the_pool_as_a_whole(monkeypatch, gain, replaced):
     world = World(monkeypatch, "pool", 24)

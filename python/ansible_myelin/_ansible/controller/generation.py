@@ -15,8 +15,8 @@ from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES, Description
 from ansible_myelin._pool.journal import Journal, Place
 from ansible_myelin._pool.reasons import Reason
 
-# The gathered facts of about ten hosts. Past this, forking anew is quicker than every worker reading them.
-_MOST_FACT_BYTES = 100_000
+# The gathered facts of about ten hosts take a worker as long to read as it takes to warm up to one task.
+_FACT_BYTES_PER_TASK = 100_000
 # Each worker may come to hold its own copy of every host's variables, where forks share the controller's.
 _MOST_VARIABLE_BYTES = 2 << 20
 # In the middle of a task few jobs read what the others have just set.
@@ -52,7 +52,9 @@ class Generation:
         self.writer = ObjectWriter(self.journal, references.inherited_objects(manager), inventory, snapshots)
         self.inheritance = Inheritance(manager, inventory, loader, snapshots)
         self.jobs = 0
-        self._fact_bytes = 0
+        self._tasks_served = 0
+        # The size of each host's latest facts, which are all that a worker reads.
+        self._fact_sizes: dict[str, int] = {}
         # The size of the latest delta of each host and set of names, and their sum.
         self._sizes: dict[tuple[Any, ...], int] = {}
         self._variable_bytes = 0
@@ -100,9 +102,11 @@ class Generation:
         self._note_facts_read(sources.host.name)
         if not self._send_hosts(_MOST_VARIABLE_BYTES if is_new_task else _MOST_VARIABLE_BYTES_IN_TASK):
             return Reason.LARGE_DATA
-        if self.journal.is_full or (is_new_task and self._fact_bytes > _MOST_FACT_BYTES):
-            return Reason.LARGE_DATA
-        return None
+        return Reason.LARGE_DATA if self.journal.is_full or (is_new_task and self._facts_outweigh_workers()) else None
+
+    def _facts_outweigh_workers(self) -> bool:
+        """Whether forking anew is quicker than every worker reading them. The more they have done, the more is lost."""
+        return sum(self._fact_sizes.values()) > min(self._tasks_served * _FACT_BYTES_PER_TASK, _MOST_VARIABLE_BYTES)
 
     def describe(
         self, arguments: dict[str, Any], sources: VariableSources, *, with_plugin_vars: bool
@@ -131,6 +135,7 @@ class Generation:
         )
         self.jobs += 1
         self._batch = sources.play
+        self._tasks_served += not self.has_served(sources.task)
         self._tasks.add(sources.task._uuid)
         return pickle.dumps(tuple(description), 5)
 
@@ -154,7 +159,7 @@ class Generation:
                 place = self.journal.store(
                     self.writer.dumps(None if is_cleared else features.read_facts(cache, host_name))
                 )
-                self._fact_bytes += place[1]
+                self._fact_sizes[host_name] = place[1]
             else:
                 # With the store's own keys, whose tags say where each was first written.
                 values = {

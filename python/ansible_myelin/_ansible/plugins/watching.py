@@ -74,6 +74,18 @@ def _may_profile(scope: Scope) -> bool:
     return scope.lane is Lane.PERSISTENT and threading.current_thread() is threading.main_thread()
 
 
+@contextlib.contextmanager
+def _unprofiled() -> Iterator[None]:
+    """Making the record takes several times as long while each of its calls is looked at."""
+    if is_ours := isinstance(profiler := sys.getprofile(), functools.partial):
+        sys.setprofile(None)
+    try:
+        yield
+    finally:
+        if is_ours:
+            sys.setprofile(profiler)
+
+
 def _has_own_plugins() -> bool:
     folders = (folder for kind in _KINDS for folder in getattr(loaders, f"{kind}_loader")._extra_dirs)
     collections = (name for name in sys.modules.copy() if name.startswith("ansible_collections."))
@@ -128,6 +140,7 @@ class Watching(PatchSet):
     def suspect(self, names: Iterable[str]) -> None:
         self._suspects.add(frozenset(names))
 
+    @_unprofiled()
     def _begin(self) -> evidence.Code:
         if self._code is None or self._code.is_bloated:
             self._code = evidence.Code(self._manager._loader)
@@ -225,7 +238,8 @@ class Watching(PatchSet):
             if not self._depth and _USED in scope.own:
                 assert self._code is not None
                 doubts += len(self._code.opaque)
-                self._code.add_modules()
+                with _unprofiled():
+                    self._code.add_modules()
                 # Nothing at the top of a plugin's file tells that it uses what a function of its imports.
                 is_doubtful = not is_plugin and len(self._dated) + len(self._code.opaque) > doubts
                 # A later job would have the module, and not its change to the environment.
@@ -266,9 +280,13 @@ class Watching(PatchSet):
     @around("importlib._bootstrap:_load_unlocked(spec)", "A module is watched from its import")
     def note_import(self, load: Function, spec: Any) -> Any:
         origin = str(spec.origin)
-        is_library = not spec.name.startswith("ansible_collections.") and (
-            origin.startswith(evidence.LIBRARIES) or not spec.has_location or evidence.is_platforms(spec.name, None)
-        )
+        if spec.name.startswith("ansible_collections."):
+            # Ansible's name for a folder that has no code to run.
+            is_library = os.path.basename(origin) == "__synthetic__"
+        else:
+            is_library = (
+                origin.startswith(evidence.LIBRARIES) or not spec.has_location or evidence.is_platforms(spec.name, None)
+            )
         with self.importing(spec.name, is_plugin=False, is_library=is_library):
             return load(spec)
 

@@ -16,6 +16,8 @@ from ansible_myelin._pool.reasons import Reason
 _log = logging.getLogger(__name__)
 # After this long, the cost of forking again is small beside the time that the worker's memory was held for.
 _IDLE_SECONDS = 10.0
+# Processes beyond `forks`, so that a task whose jobs are forked does not cost the workers that it leaves idle.
+_SPARE = 16
 
 
 class WorkerSet:
@@ -83,8 +85,8 @@ class WorkerSet:
         """Start a worker. None means that there will be room after some other worker's next event."""
         ceiling = self._ceiling.size
         coldest = next((worker for worker in self._idle if worker.lane is Lane.PERSISTENT), None)
-        if coldest and len(self.by_channel) >= min(self._forks, ceiling):
-            self.retire(coldest, Reason.LIMIT if ceiling < self._forks else Reason.IDLE)
+        if coldest and len(self.by_channel) >= min(self._forks + _SPARE, ceiling):
+            self.retire(coldest, Reason.LIMIT if len(self.by_channel) >= ceiling else Reason.IDLE)
         if len(self.by_channel) < ceiling:
             try:
                 worker = Worker(self._queue, self._main, first, lane, journal)
