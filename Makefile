@@ -30,11 +30,13 @@ demo: build/env/demo/installed
 
 test: lint test-rust system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
 	build/env/$(NEWEST)/bin/python $(PYTEST)
-	DIFFERENTIAL_MODELS=pool,threading build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE)
+	DIFFERENTIAL_MODELS=pool,threading build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE) -k 'not ($(SLOW))'
 
 # The tests whose outcome depends on the release of ansible-core.
 PER_RELEASE := tests/cases tests/differential tests/reliability tests/mitogen tests/transport tests/ansible/speed \
 	tests/ansible/test_fallbacks.py tests/patching
+# `make test` runs these on the newest release alone, and `make test-long` on the oldest.
+SLOW := everyday or transfers or large_role or connection_delegation or strategies_mixed or check_and_diff
 
 lint: $(TOOLS)/ruff
 	cargo fmt --check
@@ -77,10 +79,11 @@ test-chaos: system $(call ready,$(ENV))
 test-soak: $(call ready,$(ENV))
 	$(PYTHON) -m pytest -s -m long tests/reliability/test_soak.py
 
-# Every other combination of model, strategy and mishap.
-test-long: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m long tests/native tests/cases tests/differential tests/reliability tests/mitogen tests/transport \
-		-k 'not (generated or chaos or soak)'
+# Every long test that has no other target.
+test-long: system $(call ready,$(ENV)) $(call ready,$(OLDEST))
+	$(PYTHON) $(PYTEST) -m long --ignore tests/ecosystem --ignore tests/packaging --ignore tests/ansible/audit \
+		-k 'not (test_generated or test_chaos or test_soak)'
+	build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE) -k '$(SLOW)'
 
 # TARGETS takes names and options, as in: make test-upstream TARGETS='--resume --audit'
 # With none, the controller's targets run, and then those of modules and actions by Mitogen's transport.
