@@ -29,14 +29,15 @@ demo: build/env/demo/installed
 	build/env/demo/bin/python -m benches.demo
 
 test: lint test-rust system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
-	build/env/$(NEWEST)/bin/python $(PYTEST)
-	DIFFERENTIAL_MODELS=pool,threading build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE) -k 'not ($(SLOW))'
+	DIFFERENTIAL_MODELS=pool,threading build/env/$(NEWEST)/bin/python $(PYTEST) -k 'not ($(SLOW))'
+	DIFFERENTIAL_MODELS=pool build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE) -k 'not ($(SLOW) or $(SLOW_TWICE))'
 
 # The tests whose outcome depends on the release of ansible-core.
 PER_RELEASE := tests/cases tests/differential tests/reliability tests/mitogen tests/transport tests/ansible/speed \
 	tests/ansible/test_fallbacks.py tests/patching
-# `make test` runs these on the newest release alone, and `make test-long` on the oldest.
-SLOW := everyday or transfers or large_role or connection_delegation or strategies_mixed or check_and_diff
+# What `make test` has no time for, or none on both releases. `make test-long` runs these, and the other models.
+SLOW := test_transfers or large_role or connection_delegation or strategies_mixed or check_and_diff
+SLOW_TWICE := everyday_modules or test_limits or test_chaos or test_selection or test_harness
 
 lint: $(TOOLS)/ruff
 	cargo fmt --check
@@ -83,7 +84,8 @@ test-soak: $(call ready,$(ENV))
 test-long: system $(call ready,$(ENV)) $(call ready,$(OLDEST))
 	$(PYTHON) $(PYTEST) -m long --ignore tests/ecosystem --ignore tests/packaging --ignore tests/ansible/audit \
 		-k 'not (test_generated or test_chaos or test_soak)'
-	build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE) -k '$(SLOW)'
+	$(PYTHON) $(PYTEST) tests/differential
+	build/env/$(OLDEST)/bin/python $(PYTEST) tests/differential tests/reliability
 
 # TARGETS takes names and options, as in: make test-upstream TARGETS='--resume --audit'
 # With none, the controller's targets run, and then those of modules and actions by Mitogen's transport.

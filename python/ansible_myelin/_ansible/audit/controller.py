@@ -19,6 +19,7 @@ from ansible.utils.display import Display
 from ansible_myelin._ansible.audit import effects, findings, harmless, hits, job_state, lookups
 from ansible_myelin._ansible.common import deferred
 from ansible_myelin._ansible.controller.handle import JobHandle
+from ansible_myelin._ansible.speed import stack
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 
@@ -104,6 +105,9 @@ def _exceptions_swallowed() -> Iterator[list[str]]:
     def on_call(frame: FrameType, *_: Any) -> Any:
         name = frame.f_globals.get("__name__", "")
         if not name.startswith("ansible_myelin.") or name.startswith(__package__):
+            return None
+        # Its exception is the answer to how deep the stack is.
+        if frame.f_code is stack._has_frames.__code__:
             return None
         frame.f_trace_lines = False
         met: list[str] = []
