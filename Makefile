@@ -22,7 +22,7 @@ ready = build/env/$(1)/installed
 nonempty = $(or $(strip $($(1))),$(error $(1) is empty, so nothing would run))
 
 .PHONY: demo test lint test-rust test-matrix test-generated test-chaos test-soak test-long test-upstream \
-	test-audit test-ecosystem test-packaging fingerprints fuzz bench bench-agent wheel system clean
+	test-audit test-containers test-ecosystem test-packaging fingerprints fuzz bench bench-agent wheel system clean
 .SECONDARY:
 
 demo: build/env/demo/installed
@@ -83,7 +83,7 @@ test-soak: $(call ready,$(ENV))
 # Every long test that has no other target.
 test-long: system $(call ready,$(ENV)) $(call ready,$(OLDEST))
 	$(PYTHON) $(PYTEST) -m long --ignore tests/ecosystem --ignore tests/packaging --ignore tests/ansible/audit \
-		-k 'not (test_generated or test_chaos or test_soak)'
+		-k 'not (test_generated or test_chaos or test_soak or test_containers)'
 	$(PYTHON) $(PYTEST) tests/differential
 	build/env/$(OLDEST)/bin/python $(PYTEST) tests/differential tests/reliability
 
@@ -94,6 +94,12 @@ QUIET_IMPORTS := PYTHONWARNINGS='ignore:DSA is deprecated'
 test-upstream: system $(call ready,$(ENV))
 	$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream $(TARGETS)
 	$(if $(TARGETS),,$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream --modules --transport mitogen --ssh --model pool)
+
+# As root. The connection plugins are those of the `ansible` package.
+test-containers: $(call ready,$(ENV))
+	@scripts/system-packages docker:docker.io podman:podman runc:runc
+	$(PYTHON) $(PIP) --upgrade --no-deps --target build/collections 'ansible==13.*'
+	$(PYTHON) $(PYTEST) -m long tests/transport/test_containers.py
 
 # These tools go in an environment of their own, since some of them add plugins to pytest and to Ansible.
 test-ecosystem: system $(call ready,$(NEWEST)-tools)

@@ -34,9 +34,10 @@ def ansible_patch_sets() -> list[type[PatchSet]]:
 def mitogen_patch_sets() -> list[type[PatchSet]]:
     from ansible_myelin._mitogen import action_classes, model
     from ansible_myelin._mitogen.mux import module_scans
-    from ansible_myelin._mitogen.worker import planning
+    from ansible_myelin._mitogen.worker import containers, planning
 
-    return [*model.ESSENTIAL, planning.Planning, action_classes.ActionClasses, module_scans.ModuleScans]
+    in_workers = planning.Planning, containers.ContainerCommands
+    return [*model.ESSENTIAL, *in_workers, action_classes.ActionClasses, module_scans.ModuleScans]
 
 
 def _check_strategy(name: str) -> str | None:

@@ -13,6 +13,10 @@ from ansible_myelin._pool.transports import Fallback
 _BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
 
 _CONNECTIONS = {"plugins/connection/ssh.py": "ssh", "plugins/connection/local.py": "local"}
+_CONTAINERS = {
+    "community/docker/plugins/connection/docker.py": "docker",
+    "containers/podman/plugins/connection/podman.py": "podman",
+}
 # For each become plugin: its program, and the flags with which that just runs a command and passes on its input.
 _BECOME = {
     "plugins/become/sudo.py": (
@@ -47,7 +51,14 @@ def _file(plugin: Any) -> str:
 
 
 def kind_of(connection: Any) -> str | None:
-    return _CONNECTIONS.get(_file(connection))
+    file = _file(connection)
+    return _CONNECTIONS.get(file) or _CONTAINERS.get(file.rpartition("/ansible_collections/")[2])
+
+
+def _limits_each_command(connection: Any) -> bool:
+    """Older releases of podman's plugin lack the option."""
+    name = "container_timeout"
+    return kind_of(connection) == "podman" and connection.has_option(name) and bool(connection.get_option(name))
 
 
 def reconnects(action: Any) -> bool:
@@ -68,7 +79,7 @@ def _is_listed_become(become: Any) -> bool:
 
 def objection_to_job(action: Any) -> Fallback | None:
     connection = action._connection
-    if kind_of(connection) is None:
+    if kind_of(connection) is None or _limits_each_command(connection):
         return Fallback.CONNECTION
     executable = os.path.basename(action._play_context.executable or "")
     if _file(connection._shell) != "plugins/shell/sh.py" or executable not in _SHELLS:

@@ -92,7 +92,7 @@ class Transport(PatchSet):
     def resetting(self, reset: Function, connection: Any) -> Function:
         def reset_both() -> Any:
             _catch_up(connection)
-            if safe.kind_of(connection) == "ssh" and (route := self._new_route(connection)):
+            if safe.kind_of(connection) and (route := self._new_route(connection)):
                 route.retire()
             return reset()
 
@@ -145,7 +145,7 @@ class Transport(PatchSet):
             vars(connection)[_STATE] = _State()
             if not is_wrapped and (kind := safe.kind_of(connection)):
                 self.apply(self.executing, connection, connection)
-                for method in (self.resetting, self.putting, self.fetching, self.closing) if kind == "ssh" else ():
+                for method in (self.resetting, self.putting, self.fetching, self.closing) if kind != "local" else ():
                     self.apply(method, connection, connection)
         elif is_wrapped:
             vars(connection)[_STATE] = None
@@ -156,6 +156,8 @@ class Transport(PatchSet):
         objection = safe.objection_to_job(action)
         if objection not in (Fallback.CONNECTION, Fallback.SHELL):
             state.route = state.route or self._new_route(action._connection)
+            if state.route and not state.route.is_ssh and state.route.command is None:
+                return Fallback.CONNECTION
         if objection is Fallback.RECONNECTS and state.route and not state.has_retired:
             state.has_retired = True
             state.route.retire()
@@ -257,7 +259,7 @@ class Transport(PatchSet):
         def put_either(in_path: Any, out_path: Any) -> Any:
             state = vars(connection)[_STATE]
             is_on_route = state and state.route and not state.objection and not scopes.required().has_fallen_back
-            if is_on_route and state.route.housekeeper.put(in_path, out_path, put):
+            if is_on_route and state.route.put(in_path, out_path, put):
                 return 0, b"", b""
             _catch_up(connection)
             return put(in_path, out_path)

@@ -10,7 +10,7 @@ class Fallback(enum.Enum):
     """Why a job that asked for Mitogen's transport took stock's. The report has the key, and the summary the text."""
 
     UNAVAILABLE = "Mitogen is missing or untested"
-    CONNECTION = "the connection is not ssh or local"
+    CONNECTION = "the connection or one of its options is not listed"
     SHELL = "the shell is not a POSIX one"
     TERMINAL = "ssh is told to make a terminal"
     BECOME = "the become method, its program or its flags are not listed"

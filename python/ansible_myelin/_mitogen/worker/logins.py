@@ -72,9 +72,9 @@ def _send(link: LinkRouter, context_id: int, frame: bytes) -> Any:
 class Login:
     """One user's login on one host, which may not have been made yet. An empty command means the controller."""
 
-    def __init__(self, muxes: Muxes, key: str, address: str, command: list[str], timeout: int) -> None:
+    def __init__(self, muxes: Muxes, key: str, address: str, command: list[str], timeout: int, *, is_ssh: bool) -> None:
         self._muxes, self._key, self._address, self._command = muxes, key, address, command
-        self._timeout = timeout
+        self._timeout, self._is_ssh = timeout, is_ssh
 
     def _ask_mux(self, handle: int, key: str) -> tuple[LinkRouter, bytes]:
         try:
@@ -134,7 +134,8 @@ class Login:
         return context_id is not None
 
     def _note_heard(self, link: LinkRouter, context_id: int) -> None:
-        if self._command:
+        # A container can be stopped or paused from one task to the next, so it is tested each time.
+        if self._is_ssh:
             # Unlike the monotonic clock, this one runs while the controller is suspended.
             _post(link, context_id, f"{self._key} {_LAST_HEARD}".encode(), str(time.time()).encode())
 
@@ -147,9 +148,10 @@ class Login:
         except (mitogen.core.ChannelError, MuxDied):
             return False
         except mitogen.core.TimeoutError:
-            # This login has kept ssh's master from expiring, and stock would now wait on it for good.
-            program, *rest = self._command
-            subprocess.run([program, "-O", "stop", *rest], stdin=subprocess.DEVNULL, capture_output=True)
+            if self._is_ssh:
+                # This login has kept ssh's master from expiring, and stock would now wait on it for good.
+                program, *rest = self._command
+                subprocess.run([program, "-O", "stop", *rest], stdin=subprocess.DEVNULL, capture_output=True)
             return False
         return True
 

@@ -20,7 +20,7 @@ from ansible.utils.display import Display
 
 from ansible_myelin._mitogen import safe
 from ansible_myelin._mitogen.target import children, frames, housekeeping
-from ansible_myelin._mitogen.worker import payloads
+from ansible_myelin._mitogen.worker import containers, payloads
 from ansible_myelin._mitogen.worker.housekeeper import Ended, Housekeeper
 from ansible_myelin._mitogen.worker.logins import Login, Lost, Muxes
 from ansible_myelin._patching import Function
@@ -32,6 +32,8 @@ from ansible_myelin._pool.transports import Fallback
 _BOOT = "import sys; sys.path[:] = filter(None, sys.path); exec(eval(sys.stdin.buffer.readline()))"
 # What starting Python may take, beyond the connection's timeout.
 _STARTING_SECONDS = 20
+# A container's login that takes longer to answer is given up, and stock says whether the container is paused.
+_CONTAINER_SECONDS = 3
 _REFUSALS = {frames.CANNOT_START: Fallback.CANNOT_BECOME, frames.CANNOT_SERVE: Fallback.CANNOT_SERVE}
 
 
@@ -83,32 +85,43 @@ def _surroundings(connection: Any) -> dict[str, Any]:
 class Route:
     def __init__(self, connection: Any, muxes: Muxes) -> None:
         self._connection, self._muxes = connection, muxes
-        self.is_local = safe.kind_of(connection) == "local"
+        kind = safe.kind_of(connection)
+        self.is_local, self.is_ssh = kind == "local", kind == "ssh"
         # The module that has been built, and that Mitogen is to run.
         self.module: Module | None = None
         # Takes the connection's next command in its place.
         self.carrier: Callable[[Function, str], Ended] | None = None
 
     @functools.cached_property
-    def _command(self) -> list[str]:
-        if self.is_local:
-            return []
+    def command(self) -> list[str] | None:
+        """What a login is made by, if one can be."""
+        if not self.is_ssh:
+            return [] if self.is_local else containers.command_of(self._connection)
         self._connection.host = self._host
         return _ssh_command(self._connection)
 
     @functools.cached_property
     def _host(self) -> str:
-        own = None if self.is_local else self._connection.get_option("host")
+        own = self._connection.get_option("host") if self.is_ssh else None
         return str(own or self._connection._play_context.remote_addr)
 
     @functools.cached_property
     def _address(self) -> str:
-        return "" if self.is_local else f"{self._host}:{self._connection.get_option('port') or 22}"
+        if self.is_ssh:
+            return f"{self._host}:{self._connection.get_option('port') or 22}"
+        return "" if self.is_local else self._host
+
+    @functools.cached_property
+    def _patience(self) -> int:
+        if self.is_ssh:
+            return int(self._connection.get_option("timeout"))
+        return 0 if self.is_local else _CONTAINER_SECONDS
 
     @functools.cached_property
     def _login(self) -> Login:
-        patience = 0 if self.is_local else int(self._connection.get_option("timeout"))
-        return Login(self._muxes, _digest(self._command), self._address, self._command, patience)
+        assert self.command is not None
+        key = _digest(self.command)
+        return Login(self._muxes, key, self._address, self.command, self._patience, is_ssh=self.is_ssh)
 
     @functools.cached_property
     def housekeeper(self) -> Housekeeper:
@@ -120,7 +133,7 @@ class Route:
 
     @property
     def _timeout(self) -> int:
-        return _STARTING_SECONDS + (0 if self.is_local else int(self._connection.get_option("timeout")))
+        return _STARTING_SECONDS + self._patience
 
     def take_module(self, script: bytes | None, shebang: str | None, path: str) -> Fallback | None:
         if not shebang or not script or not (payload := payloads.take_apart(script)):
@@ -128,7 +141,7 @@ class Route:
         python = str(self._connection._shell.build_module_command("", shebang, "").strip())
         if not safe.is_python(python):
             return Fallback.INTERPRETER
-        if safe.asks_for_terminal(self._command):
+        if self.is_ssh and safe.asks_for_terminal(self.command or []):
             return Fallback.TERMINAL
         self.module = Module(script, payload, path, shlex.quote(sys.executable) if self.is_local else python)
         return None
@@ -140,9 +153,16 @@ class Route:
         ended: Ended = by_stock() if output is None else (0, output, b"")
         return ended
 
+    def put(self, source: str, target: str, by_stock: Function) -> bool:
+        """False leaves it to stock. Each container's plugin gives a file another mode and owner."""
+        if not self.is_ssh:
+            scopes.required().note_fallback(Fallback.FILE)
+        return self.is_ssh and self.housekeeper.put(source, target, by_stock)
+
     def make_way(self) -> None:
         """Stock is about to run something, which must find no process of a user that an earlier task became."""
-        self.housekeeper.attempt({"do": "make way"})
+        if self.command is not None:
+            self.housekeeper.attempt({"do": "make way"})
 
     def retire(self) -> None:
         if not self.is_local:
@@ -167,7 +187,7 @@ class Route:
             return result["rc"], result["stdout"].encode(errors="replace"), result["stderr"].encode(errors="replace")
 
         def carry(_: Function, wrapped: str) -> Ended:
-            terminal = not stock_pipelines and not self.is_local and bool(self._connection.get_option("use_tty"))
+            terminal = not stock_pipelines and self.is_ssh and bool(self._connection.get_option("use_tty"))
             # ssh passes on the name along with a terminal, and the task's own environment comes after that.
             name = os.environ.get("TERM") if terminal and "TERM=" not in command else None
             request = self._request(module, wrapped, script) | {"terminal": terminal, "terminal_name": name}
@@ -232,7 +252,7 @@ class Route:
         raise UseStock(Fallback.CANNOT_SERVE)
 
     def _ended(self, code: int, stdout: bytes, stderr: bytes) -> Ended:
-        if code == 255 and not self.is_local:
+        if code == 255 and self.is_ssh:
             # Stock cannot tell this from ssh's own failure.
             raise AnsibleConnectionFailure(f"The module ended with status 255: {stderr.decode(errors='replace')}")
         return code, stdout, stderr
@@ -250,7 +270,8 @@ class Route:
     def _connect(self, python: str, try_stock: Callable[[bool], Ended]) -> None:
         if self._login.has_failed(python):
             raise UseStock(Fallback.CANNOT_START)
-        if not self.is_local:
-            self._first(try_stock, False)
+        # ssh raises an error, but a container's plugin only returns that of its program.
+        if not self.is_local and self._first(try_stock, False)[0] and not self.is_ssh:
+            raise UseStock(Fallback.NOT_REACHED)
         if refused := self._login.connect(python, self._timeout):
             raise UseStock(Fallback.CANNOT_START if refused == frames.CANNOT_START else Fallback.CANNOT_SERVE)

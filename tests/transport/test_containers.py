@@ -1,0 +1,81 @@
+"""Real containers, by the connection plugins of the `ansible` package. `make test-containers` fetches all that."""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.differential.harness import compare_with
+from tests.support.project import MODELS, REPOSITORY
+from tests.transport.comparing import transport_problems
+from tests.transport.engines import NAME, Engine
+from tests.transport.machine import SYSTEM_PYTHON
+
+pytestmark = [pytest.mark.long, pytest.mark.timeout(600)]
+COLLECTIONS = REPOSITORY / "build" / "collections"
+
+
+@pytest.fixture(params=["docker", "podman"])
+def engine(request, leftovers):
+    assert os.geteuid() == 0 and shutil.which(request.param) and COLLECTIONS.is_dir(), "run `make test-containers`"
+    # Podman keeps one for five minutes after each command, in case that is asked about.
+    leftovers.allow("conmon")
+    # Short enough for a socket.
+    with Engine(request.param, Path(tempfile.mkdtemp(dir=leftovers.temp))).running() as running:
+        yield running
+
+
+@pytest.fixture
+def project(scenario, engine):
+    project = scenario()
+    host = {"ansible_connection": engine.plugin, "ansible_host": NAME, "ansible_python_interpreter": SYSTEM_PYTHON}
+    project.write("inventory.json", json.dumps({"all": {"hosts": {"h1": host | {"engine": engine.name}}}}))
+    project.env |= {"PATH": engine.path, "ANSIBLE_COLLECTIONS_PATH": COLLECTIONS, "ANSIBLE_REMOTE_TEMP": "~/.remote"}
+    return project
+
+
+def agree_in(engine, project, *args, **options):
+    def launch(**how):
+        with engine.container():
+            run = project.playbook(*args, timeout=300, **how)
+            assert engine.pythons() == ""
+            return run
+
+    return compare_with(project, launch, lanes=transport_problems, **options)
+
+
+def one_play(project, *tasks):
+    return project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+
+
+@pytest.mark.parametrize(("pipelining", "models"), [(True, MODELS), (False, MODELS[:1])])
+def test_tasks_in_a_container_that_is_restarted_paused_and_stopped(engine, project, pipelining, models):
+    stock = agree_in(engine, project, "containers.yml", models=models, env={"ANSIBLE_PIPELINING": pipelining}).stock
+    shown = {"As another user": "ann", "By su": "ann", "In the new group": "ann extra", "After the start": "root"}
+    assert {task: stock.results(task)["h1"]["stdout"] for task in shown} == shown
+    assert stock.total("ignored") == 3
+
+
+@pytest.mark.parametrize("engine", ["podman"], indirect=True)
+def test_options_that_change_each_command_are_left_to_stock(engine, project):
+    options = [{"ansible_podman_timeout": 60}, {"ansible_podman_privilege_escalation": "su"}]
+    tasks = [{"name": "Ask [connection]", "command": "id -un", "vars": each} for each in options]
+    agree_in(engine, project, one_play(project, *tasks), models=("pool",))
+
+
+def test_a_killed_controller_leaves_no_python_in_the_container(engine, project):
+    wait = {"shell": f"touch {project.scratch}/idle; sleep 60", "delegate_to": "localhost"}
+    site = one_play(project, {"ping": {}}, wait)
+    with engine.container():
+        running = project.start("ansible-playbook", site, model="pool")
+        while not (project.scratch / "idle").exists():
+            assert running.process.poll() is None
+            time.sleep(0.05)
+        assert "python" in engine.must("exec", NAME, "pgrep", "--list-full", "python")
+        running.process.kill()
+        running.wait(30)
+        assert engine.pythons() == ""
