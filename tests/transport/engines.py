@@ -67,18 +67,18 @@ class Engine:
                 daemon.kill()
 
     @contextlib.contextmanager
-    def container(self):
+    def container(self, name=NAME):
         options = "--network none --ulimit nofile=1024:1024 --ulimit nproc=4096:4096 -v /usr:/usr:ro"
         options += " --env PYTHONHASHSEED=0"
         # The shell reaps what it adopts, and ends at once when it is stopped.
         first = ("sh", "-c", "trap exit TERM; while :; do sleep 600 & wait; done")
-        self.must("run", "--detach", "--name", NAME, "--hostname", NAME, *options.split(), "image", *first)
+        self.must("run", "--detach", "--name", name, "--hostname", name, *options.split(), "image", *first)
         try:
             yield
         finally:
-            self("unpause", NAME)
-            self("stop", NAME)
-            self.must("rm", NAME)
+            self("unpause", name)
+            self("stop", name)
+            self.must("rm", name)
 
     def pythons(self):
         """Those that the container still has after a few seconds."""

@@ -67,6 +67,42 @@ def test_options_that_change_each_command_are_left_to_stock(engine, project):
     agree_in(engine, project, one_play(project, *tasks), models=("pool",))
 
 
+def test_a_working_directory_follows_its_link(engine, project):
+    there = {"ansible_docker_working_dir": "/current", "ansible_podman_working_directory": "/current"}
+    tasks = [
+        {"shell": "mkdir /old /new; ln -s /old /current"},
+        {"name": "Before [connection]", "command": "pwd", "vars": there},
+        {"shell": "ln -sfn /new /current"},
+        {"name": "After [connection]", "command": "pwd", "vars": there},
+    ]
+    stock = agree_in(engine, project, one_play(project, *tasks), models=("pool",)).stock
+    assert stock.results("After [connection]")["h1"]["stdout"] == "/new"
+
+
+@pytest.mark.parametrize("engine", ["docker"], indirect=True)
+def test_a_refused_option_and_a_paused_container_have_stocks_errors(engine, project):
+    failing = {"ping": {}, "ignore_unreachable": True}
+    tasks = [
+        failing | {"name": "Refused [connection]", "vars": {"ansible_docker_extra_env": {"NUMBER": 1}}},
+        *({"name": "Copy [file]", "copy": {"content": text, "dest": "/tmp/file"}} for text in ("one", "two")),
+        {"command": f"docker pause {NAME}", "delegate_to": "localhost"},
+        {"name": "Paused [command]", "copy": {"content": "three", "dest": "/tmp/file"}, "ignore_unreachable": True},
+        {"command": f"docker unpause {NAME}", "delegate_to": "localhost"},
+    ]
+    stock = agree_in(engine, project, one_play(project, *tasks), models=("pool",)).stock
+    assert "Failed to create temporary directory" in stock.results("Paused [command]")["h1"]["msg"]
+
+
+def test_tasks_follow_a_name_to_another_container(engine, project):
+    swap = f"{engine.name} rename {NAME} old && {engine.name} rename new {NAME}"
+    tasks = [{"ping": {}}, {"shell": swap, "delegate_to": "localhost"}, {"name": "Which", "command": "uname -n"}]
+    back = f"{engine.name} rename {NAME} new && {engine.name} rename old {NAME}"
+    site = one_play(project, *tasks, {"shell": back, "delegate_to": "localhost"})
+    with engine.container("new"):
+        stock = agree_in(engine, project, site, models=("pool",)).stock
+    assert stock.results("Which")["h1"]["stdout"] == "new"
+
+
 def test_a_killed_controller_leaves_no_python_in_the_container(engine, project):
     wait = {"shell": f"touch {project.scratch}/idle; sleep 60", "delegate_to": "localhost"}
     site = one_play(project, {"ping": {}}, wait)

@@ -205,7 +205,8 @@ class Transport(PatchSet):
     def make_folder(self, make: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
         if (state := _state_of(action)) is None or isinstance(route := self._route(action, state), Fallback):
             return make(action, *args, **kwargs)
-        route.housekeeper.is_making_folder = True
+        # A container may have been paused since the last folder was made, so nothing is put off there.
+        route.housekeeper.is_making_folder = route.is_ssh
         try:
             return make(action, *args, **kwargs)
         finally:

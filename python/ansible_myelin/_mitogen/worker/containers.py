@@ -8,10 +8,14 @@ import os
 import subprocess
 from typing import Any
 
+from ansible.errors import AnsibleError
+
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, register
 
 _WORD = "myelin-would-run-this"
 _PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+# A login cannot tell when a link on the way to this directory has been changed.
+_DIRECTORY_FLAGS = frozenset({"-w", "--workdir"})
 _is_asking = contextvars.ContextVar("myelin_asking_for_a_command", default=False)
 
 
@@ -40,6 +44,9 @@ def _ask(connection: Any, *, sudoable: bool) -> list[str]:
         type(connection).exec_command(connection, f"/bin/sh -c {_WORD}", in_data=b"\n", sudoable=sudoable)
     except _Answer as answer:
         return list(answer.args[0])
+    except (AnsibleError, ValueError):
+        # A bad option, or no daemon. Stock raises it again, at the step where its action expects that.
+        return []
     finally:
         _is_asking.reset(token)
     return []
@@ -50,5 +57,17 @@ def command_of(connection: Any) -> list[str] | None:
     if not register.find(ContainerCommands):
         ContainerCommands().install()
     words = _ask(connection, sudoable=False)
+    if words[-1:] != ["-c"] or "exec" not in words or _DIRECTORY_FLAGS.intersection(words):
+        return None
     # One plugin can add sudo or su by itself.
-    return words if words[-1:] == ["-c"] and words == _ask(connection, sudoable=True) else None
+    return words if words == _ask(connection, sudoable=True) else None
+
+
+def identity_of(command: list[str]) -> str:
+    """Which container has the name now, or nothing. One that is renamed keeps its processes, and so its logins."""
+    *_, name, _shell, _flag = command
+    asking = [*command[: command.index("exec")], "container", "inspect", "--format", "{{.Id}}", name]
+    try:
+        return os.fsdecode(subprocess.run(asking, stdin=subprocess.DEVNULL, capture_output=True).stdout).strip()
+    except OSError:
+        return ""

@@ -120,7 +120,8 @@ class Route:
     @functools.cached_property
     def _login(self) -> Login:
         assert self.command is not None
-        key = _digest(self.command)
+        identity = [] if self.is_ssh or self.is_local else [containers.identity_of(self.command)]
+        key = _digest(self.command + identity)
         return Login(self._muxes, key, self._address, self.command, self._patience, is_ssh=self.is_ssh)
 
     @functools.cached_property
