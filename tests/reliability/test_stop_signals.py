@@ -117,3 +117,31 @@ def test_ctrl_c_counts_where_python_drops_its_exception(make_project, way):
     site = play(project, {"debug": {}}, LATER)
     project.playbook(site, preexec_fn=heed_signals, **using(way)).expect(INTERRUPTED)
     assert not (project.scratch / "later").exists()
+
+
+@across("forking-linear")
+def test_ctrl_c_during_a_fork_leaves_no_lock_held(make_project, way):
+    project = make_project(hosts=2)
+    project.write(
+        "callback_plugins/unlucky.py",
+        """
+        import os, signal, threading
+        from ansible.plugins.callback import CallbackBase
+
+        lock = threading.Lock()
+
+        def release_when_interrupted():
+            signal.raise_signal(signal.SIGINT)
+            lock.release()
+
+        class CallbackModule(CallbackBase):
+            CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "unlucky"
+
+            def v2_runner_on_start(self, host, task):
+                with lock:
+                    os.register_at_fork(before=lock.acquire, after_in_parent=release_when_interrupted)
+        """,
+    )
+    site = play(project, {"debug": {}}, LATER)
+    project.playbook(site, preexec_fn=heed_signals, timeout=30, **using(way)).expect(INTERRUPTED)
+    assert not (project.scratch / "later").exists()

@@ -148,3 +148,19 @@ def test_a_connection_that_died_while_idle_costs_no_job(scenario, sshd, ending):
     run = project.playbook("site.yml", model="pool", env={"ANSIBLE_TIMEOUT": 3 if ending == "silence" else 20})
     assert [job.transport for job in run.expect(0).jobs] == ["mitogen"] * 4
     assert (project.scratch / "ran").read_text() == "\n"
+
+
+def test_a_local_module_whose_time_runs_out_before_it_begins_never_runs(scenario):
+    project = scenario()
+    # Only the kept interpreter is started with the task's environment.
+    hook = project.write("slow/sitecustomize.py", "import time; time.sleep(3)")
+    slow = {"environment": {"PYTHONPATH": str(hook.parent)}}
+    tasks = [
+        {"ping": {}},
+        {"command": "touch {{ scratch }}/late", "timeout": 1, "ignore_errors": True, **slow},
+        {"command": "sleep 1", **slow},
+    ]
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    run = project.playbook("site.yml", model="pool").expect(0)
+    assert (run.total("ignored"), run.report["transport_fallbacks"]) == (1, {})
+    assert not (project.scratch / "late").exists()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import threading
 from collections.abc import Callable
 
 from ansible_myelin import _native
@@ -11,19 +12,47 @@ from ansible_myelin._pool.companions import companions
 _START_ATTEMPTS = 5
 
 
+class _HeldInterrupt:
+    """Puts Ctrl-C off. Raised in a hook of `fork`, it would be dropped, and the lock of that hook would stay held."""
+
+    def __enter__(self) -> "_HeldInterrupt":
+        self._has_come = False
+        self._handler = signal.getsignal(signal.SIGINT)
+        self._holds = callable(self._handler) and threading.current_thread() is threading.main_thread()
+        if self._holds:
+            signal.signal(signal.SIGINT, self._note)
+        return self
+
+    def _note(self, *_: object) -> None:
+        self._has_come = True
+        # A second one ends the process at once, even if its child never gets ready.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    def restore(self) -> None:
+        if self._holds:
+            signal.signal(signal.SIGINT, self._handler)
+
+    def __exit__(self, *_: object) -> None:
+        self.restore()
+        if self._has_come:
+            signal.raise_signal(signal.SIGINT)
+
+
 def spawn(body: Callable[[], object], title: str, prepare: Callable[[], object] | None = None) -> _native.Child:
     """A child that dies before it is ready has not begun `body`, so another can take its place."""
 
-    def begin() -> None:
+    def begin(interrupt: _HeldInterrupt) -> None:
         # The child never leaves the block below, and its other threads need the lock.
         companions.output_lock.release()
+        interrupt.restore()
         if prepare:
             prepare()
 
     def start() -> _native.Child:
-        with companions.output_lock:
+        with companions.output_lock, _HeldInterrupt() as interrupt:
             spawner = _native.Spawner._within_limit()
-            return spawner._spawn(body, title=title, prepare=begin, leftovers=companions.own_folders())
+            folders = companions.own_folders()
+            return spawner._spawn(body, title=title, prepare=lambda: begin(interrupt), leftovers=folders)
 
     for _ in range(_START_ATTEMPTS - 1):
         with contextlib.suppress(ChildProcessError):

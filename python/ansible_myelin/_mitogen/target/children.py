@@ -10,6 +10,7 @@ import select
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ansible_myelin._mitogen.target import frames
@@ -108,9 +109,12 @@ class Child:
         while self._waiting:
             self._waiting.popitem()[1].put(None)
 
-    def call(self, request: dict[str, Any], library: bytes, blobs: list[bytes]) -> bytes:
+    def call(self, request: dict[str, Any], library: bytes, blobs: list[bytes], is_late: Callable[[], bool]) -> bytes:
         answer: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         with self._lock:
+            # Under the lock, or word of a timeout could overtake the module.
+            if is_late():
+                return frames.pack({"refused": frames.CANNOT_SERVE})
             try:
                 if self.is_gone:
                     raise BrokenPipeError

@@ -24,6 +24,9 @@ def _exit_code(status: int) -> int:
 
 
 def _kill(fork: Fork | KeptFork) -> None:
+    # A new fork may not have made its group yet.
+    with contextlib.suppress(OSError):
+        os.setpgid(fork.pid, fork.pid)
     with contextlib.suppress(OSError):
         os.killpg(fork.pid, signal.SIGKILL)
 

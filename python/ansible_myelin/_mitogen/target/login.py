@@ -60,6 +60,8 @@ class Login:
         self._numbers = itertools.count()
         # By the id of the worker's link and its handle for the reply.
         self._running: dict[tuple[int, int], tuple[Child, int]] = {}
+        # Those whose time has run out, perhaps while their interpreter was still starting.
+        self._abandoned: set[tuple[int, int]] = set()
         # The worker that has asked for the end may be about to remove this account.
         mitogen.core.listen(router.broker, "shutdown", lambda: self._close_idle(lambda child: True))
         router.add_handler(self._receive, frames.HANDLE, policy=mitogen.core.has_parent_authority)
@@ -90,6 +92,7 @@ class Login:
 
     def _answer(self, message: Any, request: dict[str, Any], blobs: list[bytes]) -> bytes:
         if request["do"] == "abandon":
+            self._abandoned.add((message.src_id, request["handle"]))
             child, number = self._running.get((message.src_id, request["handle"]), (None, 0))
             if child:
                 child.abandon(number)
@@ -131,7 +134,9 @@ class Login:
                     self._close_idle(self._is_guest)
                 request["number"] = next(self._numbers)
                 self._running[caller] = child, request["number"]
-                reply = child.call(request, self._libraries[request["library"]], rest)
+                reply = child.call(
+                    request, self._libraries[request["library"]], rest, lambda: caller in self._abandoned
+                )
                 is_outdated = frames.unpack(reply)[0].get("refused") == frames.OUTDATED
                 with self._lock:
                     if is_outdated and self._children.get(key) is child:
