@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.differential.harness import compare_with
+from tests.support.leftovers import title
 from tests.support.project import MODELS, REPOSITORY
 from tests.transport.comparing import transport_problems
 from tests.transport.engines import NAME, Engine
@@ -101,6 +102,17 @@ def test_tasks_follow_a_name_to_another_container(engine, project):
     with engine.container("new"):
         stock = agree_in(engine, project, site, models=("pool",)).stock
     assert stock.results("Which")["h1"]["stdout"] == "new"
+
+
+def test_a_run_that_ends_with_a_paused_container_leaves_no_command(engine, project, leftovers):
+    site = one_play(project, {"ping": {}}, {"command": f"{engine.name} pause {NAME}", "delegate_to": "localhost"})
+    with engine.container():
+        run = project.playbook(site, model="pool").expect(0)
+        assert run.report["transports"]["mitogen"] == 2
+        assert "pending work" not in run.stderr
+        assert not [each for each in map(title, leftovers.processes()) if " exec -i " in each]
+        engine.must("unpause", NAME)
+        assert engine.pythons() == ""
 
 
 def test_a_killed_controller_leaves_no_python_in_the_container(engine, project):

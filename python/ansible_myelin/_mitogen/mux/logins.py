@@ -68,6 +68,7 @@ class LoginService(mitogen.service.Service):
         # By key, with the host's address.
         self._logins: dict[str, tuple[Any, str]] = {}
         self._failed: set[tuple[str, str]] = set()
+        mitogen.core.listen(router.broker, "shutdown", self._limit_last_wait)
 
     @classmethod
     def name(cls) -> str:
@@ -146,15 +147,28 @@ class LoginService(mitogen.service.Service):
         if (stream := self.router.stream_by_id(context.context_id)) is None:
             return None
 
-        def hang_up() -> None:
-            # A host that has gone without a word will never answer.
-            if not closed.is_set():
-                with contextlib.suppress(OSError):
-                    stream.on_disconnect(broker)
-
-        broker.defer(lambda: broker.timers.schedule(mitogen.core.now() + 2, hang_up))
+        broker.defer(self._hang_up_soon, stream, context.context_id)
         context.shutdown()
         return closed
+
+    def _limit_last_wait(self) -> None:
+        for context, _ in list(self._logins.values()):
+            if stream := self.router.stream_by_id(context.context_id):
+                self._hang_up_soon(stream, context.context_id)
+
+    def _hang_up_soon(self, stream: Any, context_id: int) -> None:
+        """On the broker's thread. A host that has gone without a word, or a paused container, will never answer."""
+        broker = self.router.broker
+
+        def hang_up() -> None:
+            with contextlib.suppress(OSError):
+                stream.conn.proc.proc.kill()
+                stream.on_disconnect(broker)
+
+        if self.router.stream_by_id(context_id) is stream:
+            timer = broker.timers.schedule(mitogen.core.now() + 2, hang_up)
+            # The mux cannot end while a timer is pending.
+            mitogen.core.listen(stream, "disconnect", timer.cancel)
 
 
 for _method in (LoginService.connect, LoginService.retire, LoginService.make_room):
