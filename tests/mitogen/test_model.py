@@ -168,11 +168,14 @@ def test_mitogens_switches_for_sizes_and_pids(make_project, way):
 @across("pool-mitogen_linear", among=IN_STEP)
 def test_mitogens_profiling(make_project, way):
     project = make_project(hosts=1)
-    how = using(way, MITOGEN_PROFILING=1, MITOGEN_PROFILE_FMT=project.scratch / "%(identity)s.%(pid)s.%(ext)s")
-    project.playbook(play(project, PING), **how).expect(0)
-    for name in ("WorkerProcess", "mitogen.broker"):
-        profiles = list(project.scratch.glob(f"{name}.*.pstats"))
-        assert profiles, os.listdir(project.scratch)
+    names = project.scratch / "%(identity)s.%(pid)s.%(ext)s"
+    how = using(way, MITOGEN_PROFILING=1, MITOGEN_PROFILE_FMT=names, MITOGEN_SAVE_PIDS=1)
+    run = project.playbook(play(project, PING), **how).expect(0)
+    # A local interpreter has a broker too, whose profile Mitogen does not wait for.
+    mux = (project.folder / ".ansible-mux.pid").read_text().strip()
+    for name in ("WorkerProcess.*", f"mitogen.broker.{mux}"):
+        profiles = list(project.scratch.glob(f"{name}.pstats"))
+        assert profiles, (os.listdir(project.scratch), run.output)
         assert all(pstats.Stats(str(path)).total_calls for path in profiles)
 
 
