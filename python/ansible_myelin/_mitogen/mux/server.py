@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import socket
+import sys
 from typing import Any
 
 import ansible_mitogen.logging
@@ -48,6 +49,9 @@ class Server(PatchSet):
         upstream.save_pid("mux")
         ansible_mitogen.logging.set_process_name("mux")
         mitogen.utils.setup_gil()
+        if getattr(upstream.MuxProcess, "profiling", False):
+            # After a signal, Python 3.11 stalls a profiled thread for the whole interval, and Mitogen's is 10 seconds.
+            sys.setswitchinterval(0.1)
         upstream.increase_open_file_limit()
         # Local tasks are told how their environment differs from this one.
         if (original := upstream.MuxProcess.cls_original_env) is not None and original != dict(os.environ):
