@@ -32,10 +32,10 @@ def _cases(forks):
         (Playbook("includes", 1, forks, ssh=False), local, "includes"),
         (Playbook("groups", 8, forks, ssh=False), local, "inventory_edits"),
         (Playbook("mixed", 1, forks), local, "module_imports"),
-        (reported.playbook("fleet", 30, forks), local, "host_variables"),
+        (reported.playbook("fleet", 30, forks), local, "host_variables values"),
         (reported.playbook("accumulate", 1, forks), local, "containers"),
         (reported.playbook("secrets", 8, forks), local, "vault"),
-        (third_party.playbook(4, forks), mitogen, "callers preload values"),
+        (third_party.playbook(4, forks), mitogen, "callers preload"),
     ):
         yield playbook, side, units.split()
     yield Playbook("mixed", 2, forks), mitogen, ["module_scans", "action_classes"]
@@ -58,7 +58,7 @@ def run(session):
     _require_all({name for *_, names in cases for name in names})
     rows = []
     for playbook, side, names in cases:
-        group = f"{playbook.workload}.yml"
+        group = f"{playbook.workload}.yml, {side.name}"
         own = {None: Row(group, EVERYTHING)}
         own |= {name: Row(group, f"without {name}", [[group, EVERYTHING]]) for name in names}
         for _ in range(repeats):
