@@ -1,5 +1,6 @@
 """An exception anywhere in the mux ends a task or the mux, and its extra interpreters cost no connection."""
 
+import re
 import resource
 import sys
 
@@ -115,3 +116,22 @@ def test_a_dead_workers_command_ends_and_holds_up_no_other(make_project, way):
     run = running.wait(40).expect(0)
     # A job that ends well leaves its interpreter for the next.
     assert run.results("Next")["h1"]["stdout"] == run.results("Last")["h1"]["stdout"]
+
+
+@across("forking-mitogen_linear", among=WITH_MITOGEN)
+def test_a_job_that_outlives_its_mux_and_times_out_leaves_no_busy_interpreter(make_project, leftovers, way):
+    project = make_project(hosts=1)
+    commands = ["kill -9 $(cat {{ playbook_dir }}/.ansible-mux.pid); sleep 600", GATE]
+    site = play(
+        project,
+        {"raw": "true"},
+        {"name": "Both", "raw": "{{ item }}", "loop": commands, "timeout": 4, "ignore_errors": True},
+        {"name": "Next", "raw": "echo ran"},
+    )
+    running = project.start("ansible-playbook", site, **using(way, MITOGEN_SAVE_PIDS=1))
+    run = running.wait(40).expect(0)
+    lost, timed_out = run.results("Both")["h1"]["results"]
+    assert "died while this task was using it" in lost["msg"]
+    assert re.search("expected time frame|[Tt]imed out", timed_out["msg"])
+    assert run.results("Next")["h1"]["stdout_lines"] == ["ran"]
+    assert_gone(leftovers.processes())

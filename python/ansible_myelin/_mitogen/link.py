@@ -49,7 +49,7 @@ class _ReadingLatch(mitogen.core.Latch):
                 raise
             except BaseException:
                 # From a signal handler. Each release of Ansible has another class for a timeout.
-                for action in scope.own.get(INTERRUPTED, ()) if (scope := scopes.current()) else ():
+                if (scope := scopes.current()) and (action := scope.own.get(INTERRUPTED)):
                     action()
                 raise
         return super().get(block=False)

@@ -23,10 +23,10 @@ class Turns:
 
     def __init__(self, router: LinkRouter, scope: Scope) -> None:
         self._router = router
-        self._scope = scope
         self._numbers: dict[bytes, int] = {}
         scope.at_end.append(self.give_back)
-        scope.own.setdefault(INTERRUPTED, []).append(self._abandon)
+        scope.own.setdefault(Turns, []).append(self)
+        scope.own[INTERRUPTED] = lambda: self._abandon_all(scope)
 
     def connect(self, key: bytes, stack: Stack, lease: Callable[[Stack], Any]) -> Any:
         while True:
@@ -57,14 +57,23 @@ class Turns:
         while self._numbers:
             self._tell(wire.RETURN_INTERPRETER, self._numbers.popitem()[1])
 
-    def _abandon(self) -> None:
+    @staticmethod
+    def _abandon_all(scope: Scope) -> None:
         """The job has timed out. Its clean-up, and the next item of its loop, connect again."""
-        numbers, self._numbers = self._numbers, {}
-        mux = self._router.context_by_id(self._router.mux_id)
-        # The timeout is the error to report, whatever happens here.
-        with contextlib.suppress(MuxDied, mitogen.core.Error):
-            for connection in self._scope.own.pop(_CONNECTIONS, ()):
+        # First, and at every mux, since closing a connection would give back an interpreter that is still busy.
+        held = {turns: turns._numbers for turns in scope.own[Turns]}
+        for turns in held:
+            turns._numbers = {}
+        for connection in scope.own.pop(_CONNECTIONS, ()):
+            # The timeout is the error to report, whatever happens here.
+            with contextlib.suppress(MuxDied, mitogen.core.Error):
                 connection._put_connection()
+        for turns, numbers in held.items():
+            turns._abandon(numbers)
+
+    def _abandon(self, numbers: dict[bytes, int]) -> None:
+        mux = self._router.context_by_id(self._router.mux_id)
+        with contextlib.suppress(MuxDied, mitogen.core.Error):
             for number in numbers.values():
                 mux.call_service_async(wire.CONTEXT_SERVICE, "abandon", number=number).get(_ENDING_SECONDS)
                 self._tell(wire.RETURN_INTERPRETER, number)
