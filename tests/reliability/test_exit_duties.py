@@ -92,8 +92,10 @@ def test_no_child_inherits_displays_lock_from_a_callbacks_thread(make_project, w
         from ansible.plugins.callback import CallbackBase
         from ansible.utils.display import Display
 
+        is_over = threading.Event()
+
         def talk():
-            while True:
+            while not is_over.is_set():
                 with Display()._lock:
                     time.sleep(0.02)
                 time.sleep(0.001)
@@ -106,8 +108,14 @@ def test_no_child_inherits_displays_lock_from_a_callbacks_thread(make_project, w
             CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "talker"
 
             def v2_playbook_on_start(self, playbook):
-                threading.Thread(target=talk, daemon=True).start()
+                self.talker = threading.Thread(target=talk, daemon=True)
+                self.talker.start()
                 os.register_at_fork(after_in_child=lambda: threading.Thread(target=try_lock, daemon=True).start())
+
+            def v2_playbook_on_stats(self, stats):
+                # Python's exit would freeze the thread with the lock held, and Ansible's last flush needs it.
+                is_over.set()
+                self.talker.join()
         """,
     )
     notes = project.scratch / "notes"
