@@ -44,7 +44,8 @@ pivot_root . run/old
 cd /
 umount --lazy /run/old
 
-rm -f ~/.ansible.cfg /etc/resolv.conf
+# The user's shell files would run for each ssh command, and may be slow or take locks.
+rm -f ~/.ansible.cfg ~/.bashrc ~/.bash_profile ~/.profile /etc/resolv.conf
 echo "127.0.0.1 $HOSTNAME" >>/etc/hosts
 # Without these, not even root can undo the above or reach the machine's kernel. A shell's background jobs ignore
 # SIGINT, which would be inherited. This shell stays to reap orphans.

@@ -51,7 +51,8 @@ ssh-keygen -q -t ed25519 -N '' -f /run/host_key
 ssh-keygen -q -t rsa -b 2048 -N '' -f ~/.ssh/id_rsa
 cp ~/.ssh/id_rsa.pub ~/.ssh/authorized_keys
 echo "* $(cat /run/host_key.pub)" >~/.ssh/known_hosts
-"$(command -v sshd)" -f /dev/null -h /run/host_key -o PermitRootLogin=yes -o 'Subsystem=sftp internal-sftp'
+"$(command -v sshd)" -f /dev/null -h /run/host_key -o PermitRootLogin=yes -o UsePAM=yes \
+    -o 'Subsystem=sftp internal-sftp'
 """
 HOST_RESULT = re.compile(r"^(ok|changed): \[", re.MULTILINE)
 
