@@ -92,12 +92,13 @@ test-long: system $(call ready,$(ENV)) $(call ready,$(OLDEST))
 # With a new `cryptography`, stock Ansible prints this warning, and fails the targets that compare its output.
 QUIET_IMPORTS := PYTHONWARNINGS='ignore:DSA is deprecated'
 test-upstream: system $(call ready,$(ENV))
+	@scripts/system-packages setfacl:acl
 	$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream $(TARGETS)
 	$(if $(TARGETS),,$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream --modules --transport mitogen --ssh --model pool)
 
 # As root. The connection plugins are those of the `ansible` package.
 test-containers: $(call ready,$(ENV))
-	@scripts/system-packages docker:docker.io podman:podman runc:runc
+	@scripts/system-packages dockerd:docker.io podman:podman runc:runc
 	$(PYTHON) $(PIP) --upgrade --no-deps --target build/collections 'ansible==13.*'
 	$(PYTHON) $(PYTEST) -m long tests/transport/test_containers.py
 
