@@ -7,6 +7,7 @@ from typing import Any
 
 import ansible
 from ansible import constants
+from ansible.module_utils.parsing.convert_bool import boolean
 
 from ansible_myelin._pool.transports import Fallback
 
@@ -91,6 +92,15 @@ def objection_to_job(action: Any) -> Fallback | None:
     if action._task.async_val:
         return Fallback.ASYNC
     return Fallback.RECONNECTS if reconnects(action) else None
+
+
+def turns_pipelining_off(task: Any) -> bool:
+    """A play or task does so when its module must be a file on the target. An inventory speaks only of its hosts."""
+    # The task that polls an `async` job belongs to no play.
+    play = task.get_play() if task._parent else None
+    own = {**(play.vars if play else {}), **task.get_vars()}
+    names = ("ansible_pipelining", "ansible_ssh_pipelining")
+    return any(name in own and not boolean(own[name], strict=False) for name in names)
 
 
 def asks_for_terminal(ssh_command: list[str]) -> bool:

@@ -198,7 +198,10 @@ class Transport(PatchSet):
             shebang, script = built[1:3] if len(built) == 4 else (built[0].shebang, built[0].b_module_data)
             route.module = None
             state.stock_pipelines = action._is_pipelining_enabled("new")
-            state.objection = route.take_module(script, shebang, str(built[-1]))
+            if not state.stock_pipelines and safe.turns_pipelining_off(action._task):
+                state.objection = Fallback.PIPELINING
+            else:
+                state.objection = route.take_module(script, shebang, str(built[-1]))
         return built
 
     @around(_ACTION + "_make_tmp_path", "Where temporary folders go is asked once for each connection")

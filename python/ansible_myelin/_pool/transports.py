@@ -15,6 +15,7 @@ class Fallback(enum.Enum):
     TERMINAL = "ssh is told to make a terminal"
     BECOME = "the become method, its program or its flags are not listed"
     KEEP_REMOTE_FILES = "remote files are kept"
+    PIPELINING = "the play or the task turns pipelining off"
     ASYNC = "async"
     RECONNECTS = "reboot or wait_for_connection"
     COMMAND = "raw, script or an action's own command"
