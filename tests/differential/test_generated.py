@@ -37,16 +37,16 @@ def test_a_generated_playbook_by_mitogens_transport(make_project, sshd, seed):
     for name, text in case.files.items():
         project.write(name, re.sub(r"\bmitogen_(?=linear|free|host_pinned)", "", text))
     env = {"ANSIBLE_CACHE_PLUGIN": case.cache, "ANSIBLE_CACHE_PLUGIN_CONNECTION": project.scratch / "facts"}
-    env |= {"MYELIN_TRANSPORT": "mitogen"}
+    # A socket for each host's alias. The loser of a race for a shared one says so in `raw`'s stderr.
+    env |= {"MYELIN_TRANSPORT": "mitogen", "ANSIBLE_SSH_CONTROL_PATH": "%(directory)s/%%k"}
     # Only root needs no password to become itself.
     if os.geteuid() == 0 and (method := (None, "sudo", "su")[seed % 3]) and shutil.which(method):
         env |= {"ANSIBLE_BECOME": True, "ANSIBLE_BECOME_METHOD": method, "ANSIBLE_BECOME_ALLOW_SAME_USER": True}
 
     def problems(run, model):
-        # The generator writes files with `raw`, and runs no other command of its own.
-        wrong = [
-            job for job in run.jobs if job.transport not in (None, "command" if "write" in job.task else "mitogen")
-        ]
+        # Only these two kinds of the generator's tasks use `raw`.
+        due = {job.task: "command" if re.search(r"(write|raw)_\d", job.task) else "mitogen" for job in run.jobs}
+        wrong = [job for job in run.jobs if job.transport not in (None, due[job.task])]
         return lane_problems(run, model) + [f"--- {job.task!r} went by {job.transport}" for job in wrong]
 
     compare(project, "site.yml", *case.arguments, env=case.env | env, exit_codes=(0, 2), lanes=problems)
