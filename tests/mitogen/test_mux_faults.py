@@ -6,8 +6,8 @@ import sys
 
 import psutil
 import pytest
-from ansible.release import __version__
 
+from tests.cases.case import RELEASE
 from tests.reliability.tools import (
     GATE,
     WITH_MITOGEN,
@@ -120,7 +120,7 @@ def test_a_dead_workers_command_ends_and_holds_up_no_other(make_project, way):
     assert run.results("Next")["h1"]["stdout"] == run.results("Last")["h1"]["stdout"]
 
 
-@pytest.mark.skipif(__version__ < "2.19", reason="older releases end a loop at its first error")
+@pytest.mark.skipif(RELEASE < (2, 19), reason="older releases end a loop at its first error")
 @across("forking-mitogen_linear", among=WITH_MITOGEN)
 def test_a_job_that_outlives_its_mux_and_times_out_leaves_no_busy_interpreter(make_project, leftovers, way):
     project = make_project(hosts=1)

@@ -11,7 +11,7 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ansible_myelin import _native
-from ansible_myelin._mitogen.mux.server import Server
+from ansible_myelin._mitogen.mux.server import Server, is_profiling
 from ansible_myelin._pool import limits
 from ansible_myelin._pool.children import describe_exit, spawn
 from ansible_myelin._pool.companions import companions
@@ -34,7 +34,7 @@ class _SharedWithMitogen(type):
 
     @property
     def profiling(cls) -> bool:
-        return bool(getattr(upstream.MuxProcess, "profiling", False))
+        return is_profiling()
 
 
 class MuxProcess(metaclass=_SharedWithMitogen):

@@ -49,7 +49,7 @@ class Server(PatchSet):
         upstream.save_pid("mux")
         ansible_mitogen.logging.set_process_name("mux")
         mitogen.utils.setup_gil()
-        if getattr(upstream.MuxProcess, "profiling", False):
+        if is_profiling():
             # After a signal, Python 3.11 stalls a profiled thread for the whole interval, and Mitogen's is 10 seconds.
             sys.setswitchinterval(0.1)
         upstream.increase_open_file_limit()
@@ -105,9 +105,13 @@ class Server(PatchSet):
         self.broker.shutdown()
         self.broker.join()
         self.listener.close()
-        if getattr(upstream.MuxProcess, "profiling", False):
+        if is_profiling():
             # Each thread writes its profile as it ends.
             self.pool.join()
+
+
+def is_profiling() -> bool:
+    return bool(getattr(upstream.MuxProcess, "profiling", False))
 
 
 def _usual_threads() -> int:
