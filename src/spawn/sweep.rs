@@ -119,21 +119,32 @@ pub fn end_descendants(roots: &[Root], daemons: bool) {
         return;
     }
     let sweep = || end(victims.clone(), roots, daemons);
-    if roots.iter().any(|root| root.pid == getpid().as_raw()) || !in_own_process(sweep) {
+    if roots.iter().any(|root| root.pid == getpid().as_raw()) || !in_daemon(sweep) {
         sweep();
     }
 }
 
-/// Runs `sweep` where no signal to this process or its group can cut it short. False if it did not finish.
+/// Runs `sweep` where nothing that ends this process can cut it short. False if it may not have finished.
 ///
-/// A victim that ignores SIGTERM and loses its parent to it is known only to the sweep that chose it.
-#[expect(unsafe_code)]
-fn in_own_process(sweep: impl FnOnce()) -> bool {
-    let forked = process::with_signals_blocked(|| {
-        // SAFETY: the child only allocates, reads the process table and signals, and then exits.
-        let Some(pid) = unsafe { process::fork() }? else {
+/// A victim that ignores SIGTERM and loses its parent to it is known only to the sweep that chose it. So that runs
+/// as a daemon, which neither a signal to our group nor a sweep of our own descendants reaches.
+fn in_daemon(sweep: impl FnOnce()) -> bool {
+    in_child(|| {
+        in_child(|| {
             let _ = setsid();
-            process::exit_now(catch_unwind(AssertUnwindSafe(sweep)).is_err().into())
+            sweep();
+            true
+        })
+    })
+}
+
+#[expect(unsafe_code)]
+fn in_child(work: impl FnOnce() -> bool) -> bool {
+    let forked = process::with_signals_blocked(|| {
+        // SAFETY: the child only allocates, forks, reads the process table and signals, and then exits.
+        let Some(pid) = unsafe { process::fork() }? else {
+            let is_done = catch_unwind(AssertUnwindSafe(work)).unwrap_or(false);
+            process::exit_now((!is_done).into())
         };
         Ok(Child::new(pid))
     });
