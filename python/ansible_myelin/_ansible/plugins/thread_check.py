@@ -9,7 +9,6 @@ import functools
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleFileNotFound
@@ -25,7 +24,6 @@ _APPLIED = re.compile(r"""(?:\|\s*|\bis\s+(?:not\s+)?|\bfilter\s+)([A-Za-z_][\w.
 _QUOTED = re.compile(
     r"""\b(?:map|select|reject|selectattr|rejectattr)\s*\(\s*(?:['"]([\w.]+)['"]\s*,\s*)?['"]([\w.]+)['"]"""
 )
-_NAME_IN_PYTHON = re.compile(r"""(?<=['"])\w+(?=['"])|(?<=def )\w+""")
 _QUALIFIED = re.compile(r"[a-z_]\w*\.[a-z_]\w*\.[\w.]+")
 # A lookup's name and its first term, as far as those are written out.
 _LOOKUP = re.compile(r"""\b(?:lookup|query|q)\s*\(\s*(?:['"]([\w.]+)['"]\s*(?:,\s*['"]([^'"{]+)['"]\s*(?=[,)]))?)?""")
@@ -34,16 +32,6 @@ _INCLUSION = re.compile(r"\{%[-+]?\s*(?:include|import|from|extends)\b")
 _LONGEST_REMEMBERED = 20_000
 _AFTER_THE_RUN = ("_changed_when", "_failed_when", "_until", "_register", "_environment")
 _FOR_EACH_ITEM = ("_args", "_vars", "_delegate_to", "_module_defaults")
-
-
-def _names_in_own_files() -> frozenset[str]:
-    """Every name in quotes in the user's files. Importing them here could have effects, and give warnings early."""
-    names: set[str] = set()
-    for loader in (loaders.filter_loader, loaders.test_loader):
-        for folder in (each.path for each in loader._get_paths_with_context() if not each.internal):
-            for path in filter(Path.is_file, Path(folder).glob("*.py")):
-                names.update(_NAME_IN_PYTHON.findall(path.read_text(errors="replace")))
-    return frozenset(names)
 
 
 def _short(name: str) -> str:
@@ -70,10 +58,6 @@ class ThreadCheck:
         self._read_once = functools.lru_cache(maxsize=4096)(self._read)
 
     @functools.cached_property
-    def _unsafe_filters(self) -> frozenset[str]:
-        return _names_in_own_files()
-
-    @functools.cached_property
     def _safe_lookups(self) -> frozenset[str]:
         paths = {os.path.basename(path).removesuffix(".py"): path for path in loaders.lookup_loader.all(path_only=True)}
         return frozenset(name for name, path in paths.items() if self._vetting.safety(name, path) is Safety.THREAD_SAFE)
@@ -81,7 +65,7 @@ class ThreadCheck:
     def _is_safe_filter(self, name: str) -> bool:
         if _QUALIFIED.fullmatch(_short(name)):
             return lists.SHIPPED.get(name) is Safety.THREAD_SAFE
-        return _short(name) not in self._unsafe_filters
+        return _short(name) not in self._vetting.names_in_own_files
 
     def _read(self, text: str) -> tuple[frozenset[str], tuple[str, ...]] | None:
         """The words in a template, and the files that it renders. None if it may reach a plugin that is not safe."""

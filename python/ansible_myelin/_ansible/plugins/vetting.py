@@ -4,6 +4,8 @@ import fnmatch
 import functools
 import os
 import random
+import re
+from pathlib import Path
 from typing import Any
 
 import ansible
@@ -21,6 +23,7 @@ from ansible_myelin._pool.scope import Scope
 
 _BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
 _LOADER = "ansible.plugins.loader:"
+_NAME_IN_PYTHON = re.compile(r"""(?<=['"])\w+(?=['"])|(?<=def )\w+""")
 
 # Keys in a job's scope.
 _IMPORTED = "has itself imported this plugin's file"
@@ -71,6 +74,19 @@ class Vetting(PatchSet):
         self.watching = Watching()
         self._kinds: dict[str, str] = {}
         self.safety = functools.cache(self._look_up)
+
+    @functools.cached_property
+    def names_in_own_files(self) -> frozenset[str]:
+        """What the user's filters and tests may be called, told without importing them, which could have effects.
+
+        Only for a worker, which is replaced when plugins change.
+        """
+        names: set[str] = set()
+        for loader in (loaders.filter_loader, loaders.test_loader):
+            for folder in (each.path for each in loader._get_paths_with_context() if not each.internal):
+                for path in filter(Path.is_file, Path(folder).glob("*.py")):
+                    names.update(_NAME_IN_PYTHON.findall(path.read_text(errors="replace")))
+        return frozenset(names)
 
     def _look_up(self, name: str, path: str | None) -> Safety:
         short, file = name.rpartition(".")[2], _built_in_file(path)
@@ -165,6 +181,9 @@ class Vetting(PatchSet):
         unread, scope = name if is_in_collection and name not in lists.SHIPPED else None, scopes.current()
         if unread and scope:
             # Its collection is about to be imported. The name may yet turn out to redirect to a vetted one.
+            _move_for(scope, Safety.NEEDS_PROCESS)
+        elif scope and scope.lane is Lane.THREAD and name.rpartition(".")[2] in self.names_in_own_files:
+            # Moved after the search, the job would import the file twice.
             _move_for(scope, Safety.NEEDS_PROCESS)
         if scope and self.watching.is_first_search(scope, loader, unread):
             with self.watching.searching():
