@@ -98,6 +98,46 @@ def test_the_controller_makes_variables_again_when_it_must_read_files(project, a
     assert hits["deferral"] == 10
 
 
+@pytest.mark.parametrize("place", ["self", "CallbackBase", "nowhere"])
+def test_a_callback_is_heeded_wherever_it_keeps_its_method(project, as_on_stock, place):
+    project.write(
+        "callback_plugins/late.py",
+        f"""
+        from ansible.plugins.callback import CallbackBase
+
+        def on_start(*args):
+            host = args[-2]
+            host.set_variable("starts", host.vars.get("starts", 0) + 1)
+
+        class CallbackModule(CallbackBase):
+            CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "late"
+
+            def v2_playbook_on_play_start(self, play):
+                if {place == "nowhere"}:
+                    del CallbackBase.v2_runner_on_start
+                else:
+                    {place}.v2_runner_on_start = on_start
+
+            def __getattr__(self, name):
+                return on_start if name == "v2_runner_on_start" else object.__getattribute__(self, name)
+        """,
+    )
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - {name: "First [any lane]", debug: {msg: "{{ starts | default(0) }}"}}
+            - {name: "Second [any lane]", debug: {msg: "{{ starts | default(0) }}"}}
+        """,
+    )
+    stock, hits = as_on_stock(project, in_controller=True)
+    # From 2.19, Ansible lists a callback's methods as it loads it.
+    assert {int(starts) > 0 for starts in messages(stock, "Second [any lane]").values()} == {not HAS_TAGS}
+    assert not hits["deferral"]
+
+
 @pytest.mark.skipif(not HAS_TAGS, reason="older releases have no tags")
 def test_copies_of_tagged_values_keep_their_tags_and_their_shape(project, as_on_stock):
     project.write(

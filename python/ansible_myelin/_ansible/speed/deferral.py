@@ -9,7 +9,7 @@ import functools
 from typing import Any
 
 from ansible import constants
-from ansible.plugins.callback import CallbackBase
+from ansible.plugins import callback as callbacks
 from ansible.plugins.loader import vars_loader
 
 from ansible_myelin._ansible.common import deferred, events
@@ -31,23 +31,29 @@ _BEFORE_A_JOB = ("v2_runner_on_start", "v2_on_any")
 _BEFORE_EACH_FREE_JOB = ("v2_playbook_on_task_start", "v2_playbook_on_handler_task_start")
 
 
+def _hears(callback: Any, name: str) -> bool:
+    """A method may also come from `__getattr__` or the instance, and a plugin may have changed the base class."""
+    method = getattr(callback, name, None)
+    return method is not None and getattr(method, "__globals__", None) is not vars(callbacks)
+
+
 def _could_meddle(vetting: Vetting, callback: Any, methods: tuple[str, ...]) -> bool:
-    return not vetting.is_vetted(callback) and any(
-        getattr(type(callback), name, None) is not getattr(CallbackBase, name) for name in methods
-    )
+    # Ansible falls back to the names of the first API.
+    names = (*methods, *(name.removeprefix("v2_") for name in methods))
+    return not vetting.is_vetted(callback) and any(_hears(callback, name) for name in names)
 
 
 def _suits(vetting: Vetting, strategy: Any) -> bool:
     ancestors = type(strategy).__mro__
     is_free = any(ancestor.__module__.endswith(".free") for ancestor in ancestors)
     methods = _BEFORE_A_JOB + _BEFORE_EACH_FREE_JOB * is_free
-    callbacks = [*strategy._tqm._callback_plugins, getattr(strategy._tqm, "_stdout_callback", None)]
+    loaded = [*strategy._tqm._callback_plugins, getattr(strategy._tqm, "_stdout_callback", None)]
     return (
         vetting.safety_of(strategy) is Safety.THREAD_SAFE
         and all(ancestor.__module__.startswith(_KNOWN_STRATEGIES) for ancestor in ancestors[1:])
         and not strategy.debugger_active
         and constants.PLAYBOOK_VARS_ROOT == "top"
-        and not any(_could_meddle(vetting, callback, methods) for callback in callbacks if callback)
+        and not any(_could_meddle(vetting, callback, methods) for callback in loaded if callback)
     )
 
 
