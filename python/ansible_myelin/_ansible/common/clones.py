@@ -5,6 +5,9 @@ from typing import Any
 
 from ansible.playbook.loop_control import LoopControl
 
+# Most keywords are unset, and hold None or the class that marks them so.
+_USUAL_SCALARS = frozenset({type(None), type, bool, int, str})
+
 
 def shallow(original: Any) -> Any:
     twin = object.__new__(type(original))
@@ -17,11 +20,12 @@ def of_object(original: Any) -> Any:
     twin = shallow(original)
     state = vars(twin)
     for name, value in state.items():
-        if isinstance(value, list | dict):
-            if type(value) in (list, dict):
-                state[name] = value.copy()
-            elif name != "_ds":
-                state[name] = copy.copy(value)
+        if (kind := type(value)) in _USUAL_SCALARS:
+            continue
+        if kind is list or kind is dict:
+            state[name] = value.copy()
+        elif isinstance(value, (list, dict)) and name != "_ds":
+            state[name] = copy.copy(value)
     if isinstance(control := state.get("_loop_control"), LoopControl):
         state["_loop_control"] = of_object(control)
     return twin

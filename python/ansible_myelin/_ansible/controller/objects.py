@@ -172,7 +172,7 @@ class ObjectWriter:
             return references.PlaybookObject, (met[-1].number, type(thing))
         if isinstance(thing, Host) and thing is host_named(self._inventory, thing.name):
             return references.InventoryHost, (thing.name,)
-        kind = thing if isinstance(thing, type | FunctionType) else type(thing)
+        kind = thing if isinstance(thing, (type, FunctionType)) else type(thing)
         if kind.__module__.partition(".")[0] not in _PICKLED_FAITHFULLY and not _is_ours_or_ansibles(kind):
             raise UnpicklableError
         return NotImplemented

@@ -39,8 +39,14 @@ def _is_upstreams(method: Any) -> bool:
 
 
 def patched_methods() -> list[str]:
-    methods = vars(worker.WorkerProcess).items()
-    return [name for name, method in methods if hasattr(method, "__get__") and not _is_upstreams(method)]
+    own = vars(worker)
+    return [
+        name
+        for name, method in vars(worker.WorkerProcess).items()
+        # This runs for each job, so the usual answer comes without a call.
+        if (method.__globals__ is not own if type(method) is FunctionType else hasattr(method, "__get__"))
+        and not _is_upstreams(method)
+    ]
 
 
 def needing_stock_workers() -> list[str]:

@@ -28,7 +28,7 @@ _NOTHING: dict[str, Any] = {}
 class _Answer:
     def __init__(self, value: Any, origin: Any, given: list[Any]) -> None:
         self.value: Callable[[], Any] = lambda: value
-        if isinstance(value, list | dict):
+        if isinstance(value, (list, dict)):
             self.value = value.copy if type(value) in (list, dict) else functools.partial(copy.copy, value)
         self.origin = origin
         # Held on to, since the answer is found by their identity.
@@ -130,7 +130,7 @@ class Options(Optimisation):
             option.is_steady = len(manager.DEPRECATED) == deprecations
             if len(option.answers) > _MOST_ANSWERS:
                 option.answers.clear()
-            if all(each is None or isinstance(each, str | int) for each in given):
+            if all(each is None or isinstance(each, (str, int)) for each in given):
                 option.answers[question] = answer
             return answer.value(), answer.origin
         return self.hit((answer.value(), answer.origin), lambda: resolve(*arguments, **later))
@@ -170,7 +170,7 @@ class Options(Optimisation):
                 # This one names the option in an error.
                 value, origin = manager.get_config_value(option, None, plugin_type, name, keys, variables), None
             values[option], origins[option] = value, origin
-            if option not in given and known.is_steady and not isinstance(value, list | dict):
+            if option not in given and known.is_steady and not isinstance(value, (list, dict)):
                 plugin.values[option], plugin.origins[option] = value, origin
                 plugin.unsettled.discard(option)
         answers = (values, origins) if with_origins else values

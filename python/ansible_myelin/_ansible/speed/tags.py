@@ -41,7 +41,7 @@ class _QuickTag:
         if example := self._examples.get((type(value), id(present))):
             return example[0](value, example[1])
         tagged = self._tag.tag(value)
-        if tagged is not value and isinstance(value, str | int | list | dict):
+        if tagged is not value and isinstance(value, (str, int, list, dict)):
             if len(self._examples) > _MOST_TABLES:
                 self._examples = {}
             self._examples[type(value), id(present)] = (
@@ -73,10 +73,10 @@ class _RememberingTag(_QuickTag):
         if known and (len(known[1]) == len(value) if known[2] else known[1] is value or known[1] == value):
             return self._hit(known[1], self._tag.tag, value)
         tagged = super().tag(value)
-        is_container = isinstance(value, dict | list)
+        is_container = isinstance(value, (dict, list))
         # An empty dict is about to be filled, and `vars` holds itself.
         is_changing = isinstance(value, dict) and (not value or "playbook_dir" in value)
-        if value is None or isinstance(value, str | int) or (is_container and not is_changing):
+        if value is None or isinstance(value, (str, int)) or (is_container and not is_changing):
             if self._size > _MOST_ITEMS:
                 self.forget()
             self._copies[id(value)] = value, tagged, is_container and len(value) > _MOST_COMPARED

@@ -1,5 +1,6 @@
 """What /proc says of a worker."""
 
+import os
 import resource
 
 _PAGE = resource.getpagesize()
@@ -8,8 +9,11 @@ _PAGE = resource.getpagesize()
 def _read(pid: int, name: str) -> bytes:
     """Empty for a process that has gone, and on a system without /proc."""
     try:
-        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
-            return file.read(4096)
+        descriptor = os.open(f"/proc/{pid}/{name}", os.O_RDONLY)
+        try:
+            return os.read(descriptor, 4096)
+        finally:
+            os.close(descriptor)
     except OSError:
         return b""
 
