@@ -14,7 +14,7 @@ DOWNLOADS = REPOSITORY / "build" / "upstream"
 FOLDER = DOWNLOADS / f"{VERSION}-{sys.implementation.cache_tag}"
 # Apart from the environment, where passlib would change how the other suites hash passwords.
 LIBRARIES = FOLDER / "libraries"
-WANTED = {"passlib": "passlib==1.7.4", "toml": "toml", "tomli": "tomli"}
+WANTED = {"passlib": "passlib==1.7.4", "pexpect": "pexpect==4.8.0", "toml": "toml", "tomli": "tomli"}
 TREE = FOLDER / "source"
 
 
