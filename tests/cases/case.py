@@ -7,13 +7,11 @@ with 0 when all is right. The keys of `case.toml` are the fields of `Case`.
 import sys
 import tomllib
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 
-from tests.support.project import BIN
+from tests.support.project import BIN, RELEASE
 
 FOLDER = Path(__file__).parent
-RELEASE = tuple(map(int, version("ansible-core").split(".")[:2]))
 
 
 @dataclass(frozen=True)

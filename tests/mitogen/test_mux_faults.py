@@ -7,7 +7,6 @@ import sys
 import psutil
 import pytest
 
-from tests.cases.case import RELEASE
 from tests.reliability.tools import (
     GATE,
     WITH_MITOGEN,
@@ -21,6 +20,7 @@ from tests.reliability.tools import (
     play,
     using,
 )
+from tests.support.project import RELEASE
 
 # The mux is forked from the controller, so it inherits this. Each fault happens once in a run.
 INJECTOR = """

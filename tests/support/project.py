@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from importlib.metadata import version
 from pathlib import Path
 
 import pexpect
@@ -15,6 +16,7 @@ import pytest
 
 from tests.support.run import Run, Running, read
 
+RELEASE = tuple(map(int, version("ansible-core").split(".")[:2]))
 MODELS = ("pool", "forking", "threading")
 BIN = Path(sys.executable).parent
 REPOSITORY = Path(__file__).parents[2]

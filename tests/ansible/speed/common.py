@@ -1,6 +1,5 @@
-from importlib.metadata import version
+from tests.support.project import RELEASE
 
-RELEASE = tuple(map(int, version("ansible-core").split(".")[:2]))
 HAS_TAGS = RELEASE >= (2, 19)
 
 

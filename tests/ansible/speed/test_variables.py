@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.ansible.speed.common import HAS_TAGS, RELEASE, messages
+from tests.ansible.speed.common import HAS_TAGS, messages
+from tests.support.project import RELEASE
 
 
 @pytest.mark.parametrize("cache", ["memory", "jsonfile"])
