@@ -92,7 +92,7 @@ test-long: system $(call ready,$(ENV)) $(call ready,$(OLDEST))
 # With a new `cryptography`, stock Ansible prints this warning, and fails the targets that compare its output.
 QUIET_IMPORTS := PYTHONWARNINGS='ignore:DSA is deprecated'
 test-upstream: system $(call ready,$(ENV))
-	@scripts/system-packages setfacl:acl
+	@scripts/system-packages setfacl:acl $(if $(shell locale -a | grep -i en_US.utf),,en_US.UTF-8:locales-all)
 	$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream $(TARGETS)
 	$(if $(TARGETS),,$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream --modules --transport mitogen --ssh --model pool)
 
