@@ -61,6 +61,40 @@ def test_a_clean_playbook_has_no_finding(project, model, mitogen):
     assert audit(project, model=model, mitogen=mitogen) == ""
 
 
+def test_its_forks_inherit_no_lock_from_a_callbacks_thread(project):
+    project.write(
+        "callback_plugins/talker.py",
+        """
+        import os, threading, time
+        from ansible.plugins.callback import CallbackBase
+        from ansible.utils.display import Display
+
+        def talk(is_over):
+            while not is_over.wait(0.001):
+                with Display()._lock:
+                    time.sleep(0.02)
+
+        def take_lock():
+            with Display()._lock:
+                pass
+
+        class CallbackModule(CallbackBase):
+            CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "talker"
+
+            def v2_playbook_on_start(self, playbook):
+                is_over = threading.Event()
+                talker = threading.Thread(target=talk, args=(is_over,), daemon=True)
+                self.end = lambda: (is_over.set(), talker.join())
+                talker.start()
+                os.register_at_fork(after_in_child=take_lock)
+
+            def v2_playbook_on_stats(self, stats):
+                self.end()
+        """,
+    )
+    assert audit(project, "debug: {}") == ""
+
+
 def test_it_is_not_imported_unless_asked_for(project):
     check = "import sys\nassert not [name for name in sys.modules if 'myelin' in name and 'audit' in name]\n"
     project.write("filter_plugins/leak.py", check + "class FilterModule:\n    filters = lambda self: {'leak': str}")

@@ -71,7 +71,8 @@ def _from_a_fork(handle: JobHandle, timeline: _Timeline) -> bytes:
     reader, writer = os.pipe()
     with open(reader, "rb") as source:
         with open(writer, "wb") as sink:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            # A callback's thread may be writing, and would leave the lock held in the child.
+            with Display()._lock, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 pid = os.fork()
             if not pid:
                 _take_picture(handle, timeline, sink)
