@@ -89,12 +89,10 @@ test-long: system $(call ready,$(ENV)) $(call ready,$(OLDEST))
 
 # TARGETS takes names and options, as in: make test-upstream TARGETS='--resume --audit'
 # With none, the controller's targets run, and then those of modules and actions by Mitogen's transport.
-# With a new `cryptography`, stock Ansible prints this warning, and fails the targets that compare its output.
-QUIET_IMPORTS := PYTHONWARNINGS='ignore:DSA is deprecated'
 test-upstream: system $(call ready,$(ENV))
 	@scripts/system-packages setfacl:acl $(if $(shell locale -a | grep -i en_US.utf),,en_US.UTF-8:locales-all)
-	$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream $(TARGETS)
-	$(if $(TARGETS),,$(QUIET_IMPORTS) $(PYTHON) -m tests.upstream --modules --transport mitogen --ssh --model pool)
+	$(PYTHON) -m tests.upstream $(TARGETS)
+	$(if $(TARGETS),,$(PYTHON) -m tests.upstream --modules --transport mitogen --ssh --model pool)
 
 # As root. The connection plugins are those of the `ansible` package.
 test-containers: $(call ready,$(ENV))

@@ -1,6 +1,7 @@
 """The source distribution of the installed ansible-core, and the libraries that its targets would fetch."""
 
 import importlib.metadata
+import re
 import subprocess
 import sys
 import tarfile
@@ -14,7 +15,9 @@ DOWNLOADS = REPOSITORY / "build" / "upstream"
 FOLDER = DOWNLOADS / f"{VERSION}-{sys.implementation.cache_tag}"
 # Apart from the environment, where passlib would change how the other suites hash passwords.
 LIBRARIES = FOLDER / "libraries"
-WANTED = {"passlib": "passlib==1.7.4", "pexpect": "pexpect==4.8.0", "toml": "toml", "tomli": "tomli"}
+WANTED = ("passlib", "pexpect", "toml", "tomli", "tomli_w")
+# For the releases whose scripts name no version.
+OLDEST_PINS = {"passlib": "==1.7.4", "pexpect": "==4.8.0"}
 TREE = FOLDER / "source"
 
 
@@ -30,15 +33,22 @@ def _archive():
     return next(DOWNLOADS.glob(pattern))
 
 
+def _pins():
+    """The versions that this release's targets ask pip for. With any other, pip would need the network."""
+    scripts = "\n".join(path.read_text() for path in TREE.glob("test/integration/targets/*/runme.sh"))
+    return OLDEST_PINS | dict(re.findall(r"(\w+)(==[\d.]+)", scripts))
+
+
 def fetch():
     FOLDER.mkdir(parents=True, exist_ok=True)
     if not TREE.exists():
         with tarfile.open(_archive()) as archive, tempfile.TemporaryDirectory(dir=FOLDER) as unpacked:
             archive.extractall(unpacked, filter="tar")
             next(Path(unpacked).iterdir()).rename(TREE)
-    for name, requirement in WANTED.items():
+    pins = _pins()
+    for name in WANTED:
         if not (LIBRARIES / name).exists():
-            _pip("install", f"--target={LIBRARIES}", requirement)
+            _pip("install", f"--target={LIBRARIES}", name + pins.get(name, ""))
 
 
 def installed():

@@ -40,11 +40,15 @@ EXPECTED = {
     "ANSIBLE_WORKER_SHUTDOWN_POLL_DELAY": 0.1,
     "INVENTORY_PATH": INTEGRATION / "inventory",
     "JUNIT_OUTPUT_DIR": OUTPUT.parents[1] / "junit",
+    "JUNIT_REPLACE_OUT_OF_TREE_PATH": "out-of-tree:",
+    "JUNIT_TASK_RELATIVE_PATH": sandbox.PLACE,
     "LC_ALL": "C.UTF-8",
     "OUTPUT_DIR": OUTPUT,
     "PAGER": "/bin/cat",
 }
 NO_NETWORK = {"PIP_NO_INDEX": 1, "PIP_RETRIES": 0, "PIP_DISABLE_PIP_VERSION_CHECK": 1, "RES_OPTIONS": "attempts:1"}
+# With a new `cryptography`, stock Ansible prints this warning, and fails the targets that compare its output.
+QUIET_IMPORTS = {"PYTHONWARNINGS": "ignore:DSA is deprecated"}
 # Root reaches itself on the usual port, with the usual key.
 SSHD = """
 ssh-keygen -q -t ed25519 -N '' -f /run/host_key
@@ -165,7 +169,7 @@ def _support():
 
 
 def _environment(folder, side):
-    values = EXPECTED | NO_NETWORK | _support()
+    values = EXPECTED | NO_NETWORK | QUIET_IMPORTS | _support()
     values |= {"PATH": f"{folder / 'bin'}:{BIN}:{sandbox.SYSTEM_PATH}", "PYTHONPATH": source.LIBRARIES.resolve()}
     if side.model:
         values |= {"MYELIN_PROCESS_MODEL": side.model, "MYELIN_REQUIRED": "true", "MYELIN_TRANSPORT": side.transport}
