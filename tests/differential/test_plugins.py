@@ -18,6 +18,15 @@ def test_a_vars_plugin(scenario):
     assert stock.results("After [any lane]")["h1"]["msg"] == "new h1, new h2"
 
 
+def test_a_vars_plugin_is_loaded_as_often_as_in_stock(scenario):
+    project = scenario("vars_plugin")
+    project.write("site.yml", "- {hosts: h1, gather_facts: false, tasks: [debug: {}]}")
+    stock, myelin = (
+        project.playbook("site.yml", model=model, env={"ANSIBLE_DEBUG": 1}).expect(0) for model in (None, "pool")
+    )
+    assert myelin.stdout.count("Loading VarsModule 'supply'") == stock.stdout.count("Loading VarsModule 'supply'") > 0
+
+
 def test_a_lookup_and_a_module_written_during_the_run(scenario):
     project = scenario("late_code")
     collection = "collections/ansible_collections/acme/late/plugins"

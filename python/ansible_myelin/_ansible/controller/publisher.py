@@ -26,6 +26,14 @@ _EFFORT_PER_HOST = 4e-6
 _MOST_SHORT_GENERATIONS = 3
 
 
+def _vars_plugins() -> Iterator[tuple[str, str]]:
+    """The name and file of each one in use. Asking the loader for the plugin would load it once more than in stock."""
+    for name, (_, known) in list(vars_loader._plugin_instance_cache.items()):
+        found = known if known.resolved else vars_loader.find_plugin_with_context(name)
+        if found.resolved:
+            yield name.removeprefix("ansible.legacy."), found.plugin_resolved_path
+
+
 def _reason_for(error: Exception) -> Reason:
     return Reason.UNPICKLABLE if isinstance(error, UnpicklableError) else Reason.NO_JOURNAL
 
@@ -163,17 +171,14 @@ class Publisher:
         return None
 
     def _vet_variable_sources(self) -> None:
-        plugins = [
-            ("vars", vars_loader.get(name, class_only=True)) for name in list(vars_loader._plugin_instance_cache)
-        ]
-        plugins.append(("cache", features.cache_plugin(self._manager._fact_cache)))
-        for kind, plugin in plugins:
-            if not hasattr(plugin, "_original_path"):
-                continue
-            safety = self._vetting.safety_of(plugin)
-            self._with_plugin_vars |= kind == "vars" and safety is not Safety.THREAD_SAFE
+        for name, path in _vars_plugins():
+            safety = self._vetting.safety(name, path)
+            self._with_plugin_vars |= safety is not Safety.THREAD_SAFE
             if safety is Safety.UNVETTED:
-                self.unvetted.append(f"{kind}:{name_of(plugin)}")
+                self.unvetted.append(f"vars:{name}")
+        cache = features.cache_plugin(self._manager._fact_cache)
+        if hasattr(cache, "_original_path") and self._vetting.safety_of(cache) is Safety.UNVETTED:
+            self.unvetted.append(f"cache:{name_of(cache)}")
         extensions = constants.DEFAULT_JINJA2_EXTENSIONS or []
         for name in extensions.replace(",", " ").split() if isinstance(extensions, str) else extensions:
             if not name.startswith("jinja2.ext.") and self._vetting.safety(name, None) is Safety.UNVETTED:
