@@ -70,9 +70,10 @@ def test_its_forks_inherit_no_lock_from_a_callbacks_thread(project):
         from ansible.utils.display import Display
 
         def talk(is_over):
-            while not is_over.wait(0.001):
+            while not is_over.is_set():
                 with Display()._lock:
                     time.sleep(0.02)
+                time.sleep(0.001)
 
         def take_lock():
             with Display()._lock:

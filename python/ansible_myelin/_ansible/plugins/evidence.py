@@ -155,8 +155,9 @@ def _read(thing: Any) -> object:
 def _locked_files() -> list[str]:
     """A fork's exit would release them. Only Linux says."""
     locked = []
-    for number in os.listdir("/proc/self/fd") if os.path.isdir("/proc/self/fdinfo") else ():
-        # One of them was the listing's own.
+    for entry in os.scandir("/proc/self/fd") if os.path.isdir("/proc/self/fdinfo") else ():
+        number = entry.name
+        # Another thread may have closed it.
         with contextlib.suppress(OSError):
             if stat.S_IFMT(os.fstat(int(number)).st_mode) in (stat.S_IFREG, stat.S_IFDIR):
                 with open(f"/proc/self/fdinfo/{number}", "rb", buffering=0) as file:
