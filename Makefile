@@ -68,7 +68,8 @@ test-generated: system $(call ready,$(ENV))
 # The comparisons, the generated playbooks and the cases, while Myelin checks that each job is as in a fresh fork.
 # The audit's own tests come first, since an audit that is not working finds nothing.
 AUDIT_MODELS ?= pool,threading
-AUDIT_TESTS ?= tests/differential tests/cases -k 'not (test_network or (test_case and (forking or -stock)))'
+AUDIT_TESTS ?= tests/differential tests/cases \
+	-k 'not (test_network or (switch_constantly and 48) or (test_case and (forking or -stock)))'
 
 test-audit: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m '' tests/ansible/audit

@@ -141,14 +141,17 @@ class Jobs(PatchSet):
     @around(_RUNNER + "_assemble", "The audit compares the job with its picture")
     def assemble(self, assemble: Function, runner: JobRunner, *args: Any, **kwargs: Any) -> Any:
         assert self._walks is not None
-        job = assemble(runner, *args, **kwargs)
-        with effects.noted(), effects.warnings_withheld():
-            if expected := scopes.required().own.pop(_EXPECTED, None):
-                _compare(job, expected)
-            else:
-                findings.report("before a job", "variables were made, which the controller cannot make")
-        self._walks.assembled()
-        return job
+        try:
+            job = assemble(runner, *args, **kwargs)
+            with effects.noted(), effects.warnings_withheld():
+                if expected := scopes.required().own.pop(_EXPECTED, None):
+                    _compare(job, expected)
+                else:
+                    findings.report("before a job", "variables were made, which the controller cannot make")
+            return job
+        finally:
+            # Also for a job that is handed back half made.
+            self._walks.assembled()
 
     @around("ansible_myelin._pool.worker.port:Port.finish", "The controller is sure to wait for a finding until here")
     def finish(self, finish: Function, port: Port, scope: Scope) -> None:
