@@ -22,9 +22,8 @@ def _files(kind: str, names: str) -> frozenset[str]:
 
 
 # These do nothing that can be seen from outside the job, so a job that has used only these can start again.
-# `template` acts through `copy`, which is a plugin of its own.
 WITHOUT_EFFECTS = (
-    _files("action", "assert debug fail include_vars set_fact set_stats template validate_argument_spec")
+    _files("action", "assert debug fail include_vars set_fact set_stats validate_argument_spec")
     | _files("lookup", "config csvfile dict env file fileglob first_found indexed_items ini inventory_hostnames items")
     | _files("lookup", "list nested random_choice sequence subelements template together unvault varnames vars")
 )
@@ -32,7 +31,7 @@ WITHOUT_EFFECTS = (
 _THREAD_SAFE = (
     WITHOUT_EFFECTS
     | _files("action", "assemble async_status command copy dnf fetch gather_facts normal package raw reboot script")
-    | _files("action", "service shell unarchive uri wait_for_connection yum mitogen_fetch mitogen_get_stack")
+    | _files("action", "service shell template unarchive uri wait_for_connection yum mitogen_fetch mitogen_get_stack")
     | _files("lookup", "lines password pipe")
     | _files("filter", "core encryption mathstuff urls urlsplit")
     | _files("test", "core files mathstuff uri")

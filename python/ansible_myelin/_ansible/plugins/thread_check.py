@@ -1,8 +1,8 @@
 """Telling, before a job runs on a thread, whether it could reach a plugin that is not safe there.
 
 A job that meets such a plugin before it has done anything is simply moved. This covers the templates that are
-rendered later: the conditions on a result, everything from a loop's second item on, and whatever may follow a lookup
-that has an effect. It errs towards a process.
+rendered later: the conditions on a result, everything from a loop's second item on, the file of a `template` task, and
+whatever may follow a lookup that has an effect. It errs towards a process.
 """
 
 import functools
@@ -80,7 +80,7 @@ class ThreadCheck:
         return frozenset(_WORD.findall(text)), tuple(files)
 
     def may_need_a_process(self, task: Any, variables: dict[str, Any], *, acts_early: bool = False) -> bool:
-        """`acts_early` means that it is about to have an effect before its action has begun."""
+        """`acts_early` means that it is about to have an effect before all else has been rendered."""
         state = vars(task)
         # Each value, and whether a string in it is an expression even without braces.
         pending: list[tuple[Any, bool]] = [(state.get(name), True) for name in _AFTER_THE_RUN]

@@ -64,6 +64,12 @@ def _move_for(scope: Scope, safety: Safety) -> None:
         scope.hand_back(Lane.PERSISTENT)
 
 
+def _leave_thread_in_time(scope: Scope) -> None:
+    """The job is about to have its first effect, and has templates yet to render."""
+    if not scope.has_effects and (check := scope.own.get(MAY_NEED_A_PROCESS)) and check():
+        scope.hand_back(Lane.PERSISTENT)
+
+
 class Vetting(PatchSet):
     name = "vetting"
     need = Need.EVERYTHING
@@ -141,8 +147,7 @@ class Vetting(PatchSet):
                 scope.unvetted.add(f"{kind}:{name_of(plugin)}")
                 scope.taint(Reason.UNVETTED_PLUGIN)
         if kind == "lookup" and _may_have_effects(plugin):
-            if not scope.has_effects and (check := scope.own.get(MAY_NEED_A_PROCESS)) and check():
-                scope.hand_back(Lane.PERSISTENT)
+            _leave_thread_in_time(scope)
             scope.note_effect()
             scope.note_wait()
 
@@ -198,6 +203,11 @@ class Vetting(PatchSet):
     def note_effect(self, initialise: Function, action: Any, *args: Any, **kwargs: Any) -> None:
         initialise(action, *args, **kwargs)
         scope = scopes.current()
-        if scope and _may_have_effects(action):
+        file = _built_in_file(getattr(action, "_original_path", None))
+        if scope and scope.lane is Lane.THREAD and file == "action/template":
+            # It makes a temporary folder on the target, renders, and then acts through `copy`. If the check misses
+            # a plugin, making that folder twice does less harm than running the plugin on a thread.
+            _leave_thread_in_time(scope)
+        elif scope and _may_have_effects(action):
             scope.note_effect()
             scope.waited |= getattr(action, "_requires_connection", True)
