@@ -15,9 +15,7 @@ DOWNLOADS = REPOSITORY / "build" / "upstream"
 FOLDER = DOWNLOADS / f"{VERSION}-{sys.implementation.cache_tag}"
 # Apart from the environment, where passlib would change how the other suites hash passwords.
 LIBRARIES = FOLDER / "libraries"
-WANTED = ("passlib", "pexpect", "toml", "tomli", "tomli_w")
-# For the releases whose scripts name no version.
-OLDEST_PINS = {"passlib": "==1.7.4", "pexpect": "==4.8.0"}
+WANTED = ("passlib==1.7.4", "pexpect==4.8.0", "toml", "tomli", "tomli_w")
 TREE = FOLDER / "source"
 
 
@@ -33,10 +31,10 @@ def _archive():
     return next(DOWNLOADS.glob(pattern))
 
 
-def _pins():
-    """The versions that this release's targets ask pip for. With any other, pip would need the network."""
-    scripts = "\n".join(path.read_text() for path in TREE.glob("test/integration/targets/*/runme.sh"))
-    return OLDEST_PINS | dict(re.findall(r"(\w+)(==[\d.]+)", scripts))
+def pinned_by(script):
+    """A folder for each version that a target's script asks pip for. With any other, pip would need the network."""
+    pins = re.findall(r"\w+==[\d.]+", script.read_text()) if script.exists() else ()
+    return {pin: FOLDER.resolve() / "pinned" / pin for pin in pins}
 
 
 def fetch():
@@ -45,10 +43,12 @@ def fetch():
         with tarfile.open(_archive()) as archive, tempfile.TemporaryDirectory(dir=FOLDER) as unpacked:
             archive.extractall(unpacked, filter="tar")
             next(Path(unpacked).iterdir()).rename(TREE)
-    pins = _pins()
-    for name in WANTED:
-        if not (LIBRARIES / name).exists():
-            _pip("install", f"--target={LIBRARIES}", name + pins.get(name, ""))
+    wanted = [(requirement, LIBRARIES) for requirement in WANTED]
+    for script in TREE.glob("test/integration/targets/*/runme.sh"):
+        wanted += pinned_by(script).items()
+    for requirement, folder in wanted:
+        if not (folder / requirement.partition("=")[0]).exists():
+            _pip("install", f"--target={folder}", requirement)
 
 
 def installed():

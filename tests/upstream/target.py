@@ -84,7 +84,7 @@ def run(target, side, timeout):
     _write_programs(folder / "bin", side.model)
     (folder / "run.sh").write_text(_script(target, folder, side.ssh))
     began = time.monotonic()
-    exit_code = sandbox.run(["bash", folder / "run.sh"], folder, _environment(folder, side), timeout)
+    exit_code = sandbox.run(["bash", folder / "run.sh"], folder, _environment(target, folder, side), timeout)
     jobs = [event["args"] for trace in _records(folder, "trace") for event in trace if event["ph"] == "X"]
     ways = (job.get("transport_fallback") or job.get("transport") for job in jobs)
     return Outcome(
@@ -168,9 +168,10 @@ def _support():
     return {f"ANSIBLE_{name}": sandbox.PLACE / path for name, path in folders.items() if (source.TREE / path).is_dir()}
 
 
-def _environment(folder, side):
+def _environment(target, folder, side):
+    libraries = [*source.pinned_by(target.folder / "runme.sh").values(), source.LIBRARIES.resolve()]
     values = EXPECTED | NO_NETWORK | QUIET_IMPORTS | _support()
-    values |= {"PATH": f"{folder / 'bin'}:{BIN}:{sandbox.SYSTEM_PATH}", "PYTHONPATH": source.LIBRARIES.resolve()}
+    values |= {"PATH": f"{folder / 'bin'}:{BIN}:{sandbox.SYSTEM_PATH}", "PYTHONPATH": ":".join(map(str, libraries))}
     if side.model:
         values |= {"MYELIN_PROCESS_MODEL": side.model, "MYELIN_REQUIRED": "true", "MYELIN_TRANSPORT": side.transport}
     if side.audit:
