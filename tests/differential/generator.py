@@ -231,7 +231,12 @@ class Generator:
             {"debug": {"msg": f"{{{{ lookup('{lookup}', 'written/' ~ inventory_hostname ~ '.yml') }}}}"}},
         )
         write = self._copy(f"edition: {self._name('edition')} of {{{{ number }}}}", path)
-        return {"block": [self._task("read", read), write, self._task("reread", read)]}
+        before, after = self._task("read", read), self._task("reread", read)
+        for task in (before, after):
+            # A loop over a template that cannot be read in advance.
+            if lookup == "template" and "debug" in task and "loop" in task:
+                task["name"] += " [process]"
+        return {"block": [before, write, after]}
 
     def _write_plugin(self):
         """Whether stock finds it depends on what the controller has looked for, which is steady only in step."""
