@@ -65,10 +65,10 @@ test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
 test-generated: system $(call ready,$(ENV))
 	$(PYTHON) $(PYTEST) -m '' tests/differential/test_generated.py
 
-# The comparisons, the generated playbooks and the cases, while Myelin checks that each job is as in a fresh fork.
+# The comparisons, generated playbooks, cases and chaos, while Myelin checks that each job is as in a fresh fork.
 # The audit's own tests come first, since an audit that is not working finds nothing.
 AUDIT_MODELS ?= pool,threading
-AUDIT_TESTS ?= tests/differential tests/cases \
+AUDIT_TESTS ?= tests/differential tests/cases tests/reliability/test_chaos.py \
 	-k 'not (test_network or (switch_constantly and 48) or (test_case and (forking or -stock)))'
 
 test-audit: system $(call ready,$(ENV))

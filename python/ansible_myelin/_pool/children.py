@@ -12,10 +12,10 @@ from ansible_myelin._pool.companions import companions
 _START_ATTEMPTS = 5
 
 
-class _HeldInterrupt:
+class HeldInterrupt:
     """Puts Ctrl-C off. Raised in a hook of `fork`, it would be dropped, and the lock of that hook would stay held."""
 
-    def __enter__(self) -> "_HeldInterrupt":
+    def __enter__(self) -> "HeldInterrupt":
         self._has_come = False
         self._handler = signal.getsignal(signal.SIGINT)
         self._holds = callable(self._handler) and threading.current_thread() is threading.main_thread()
@@ -41,7 +41,7 @@ class _HeldInterrupt:
 def spawn(body: Callable[[], object], title: str, prepare: Callable[[], object] | None = None) -> _native.Child:
     """A child that dies before it is ready has not begun `body`, so another can take its place."""
 
-    def begin(interrupt: _HeldInterrupt) -> None:
+    def begin(interrupt: HeldInterrupt) -> None:
         # The child never leaves the block below, and its other threads need the lock.
         companions.output_lock.release()
         interrupt.restore()
@@ -49,7 +49,7 @@ def spawn(body: Callable[[], object], title: str, prepare: Callable[[], object] 
             prepare()
 
     def start() -> _native.Child:
-        with companions.output_lock, _HeldInterrupt() as interrupt:
+        with companions.output_lock, HeldInterrupt() as interrupt:
             spawner = _native.Spawner._within_limit()
             folders = companions.own_folders()
             return spawner._spawn(body, title=title, prepare=lambda: begin(interrupt), leftovers=folders)

@@ -22,6 +22,7 @@ from ansible_myelin._ansible.controller.handle import JobHandle
 from ansible_myelin._ansible.speed import stack
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.children import HeldInterrupt
 
 _HANDLE = "ansible_myelin._ansible.controller.handle:JobHandle."
 _PICTURE_SECONDS = 60
@@ -69,19 +70,21 @@ def _from_a_fork(handle: JobHandle, timeline: _Timeline) -> bytes:
     """The pickled expectation, or nothing if the job's variables have an error. The controller stays as it is."""
     job_state.digest_ahead(handle.arguments["variable_manager"])
     reader, writer = os.pipe()
-    with open(reader, "rb") as source:
-        with open(writer, "wb") as sink:
-            # A callback's thread may be writing, and would leave the lock held in the child.
-            with Display()._lock, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                pid = os.fork()
-            if not pid:
-                _take_picture(handle, timeline, sink)
-        try:
+    pid = 0
+    try:
+        with open(reader, "rb") as source:
+            with open(writer, "wb") as sink, HeldInterrupt():
+                # A callback's thread may be writing, and would leave the lock held in the child.
+                with Display()._lock, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                    pid = os.fork()
+                if not pid:
+                    # Or it would wait on a full pipe after the controller has gone.
+                    source.close()
+                    _take_picture(handle, timeline, sink)
             return source.read()
-        finally:
-            source.close()
-            if os.waitpid(pid, 0)[1]:
-                findings.report("audit", "the fork that pictures a job died")
+    finally:
+        if pid and os.waitpid(pid, 0)[1]:
+            findings.report("audit", "the fork that pictures a job died")
 
 
 def _take_picture(handle: JobHandle, timeline: _Timeline, sink: Any) -> None:
@@ -89,7 +92,7 @@ def _take_picture(handle: JobHandle, timeline: _Timeline, sink: Any) -> None:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_PICTURE_SECONDS)
         _Silence().install()
-        with effects.warnings_withheld(), contextlib.suppress(AnsibleError):
+        with effects.warnings_withheld(), contextlib.suppress(AnsibleError, BrokenPipeError):
             sink.write(pickle.dumps(_expectation(handle, timeline), 5))
             sink.flush()
     except Exception as error:
