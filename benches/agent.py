@@ -46,7 +46,9 @@ class Bench:
         (folder / "site.yml").write_text(PLAYBOOK)
         (folder / "ansible.cfg").touch()
         self.allocate(0)
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ANSIBLE_", "MYELIN_"))}
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith(("ANSIBLE_", "MYELIN_", "PYTHON"))
+        }
         environment = inherited | {"ANSIBLE_HOME": str(folder / "home"), "MYELIN_REQUIRED": "true"}
         self.how = {"cwd": folder, "env": environment, "stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
 

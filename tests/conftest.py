@@ -1,6 +1,6 @@
 import itertools
+import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -8,18 +8,19 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.reliability.tools")
 
-from tests.support import bytecode, selection  # noqa: E402
+from tests.support import selection  # noqa: E402
 from tests.support.leftovers import MARKER, Leftovers  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 
 
 def pytest_configure(config):
     selection.check_environment()
+    # Users have neither, and the first hides output that is never flushed.
+    for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):
+        os.environ.pop(name, None)
     # One of xdist's workers sees only its share of the tests.
     if not hasattr(config, "workerinput") and not config.option.collectonly:
         config.pluginmanager.register(selection.SomethingMustPass())
-        if sys.dont_write_bytecode:
-            bytecode.compile_ahead()
 
 
 @pytest.fixture(autouse=True)

@@ -204,23 +204,6 @@ class Watch:
     def unchanged(self) -> bool: ...
     def covers(self, obj: object) -> bool: ...
 
-@final
-class Heap:
-    """The present state of every object that can be reached from some roots."""
-
-    def __new__(cls, treat: Callable[[type], Any], exempt: frozenset[str]) -> Heap:
-        """`treat` is asked once for each type: see `Treatment` in heap.rs. No dict's `exempt` keys are watched."""
-
-    def __len__(self) -> int: ...
-    def reserve(self, obj: object, exempt: frozenset[str]) -> None:
-        """Enter `obj` only if it is given to `add`, and then, if it is a dict, leave out these keys."""
-
-    def add(self, roots: Sequence[object]) -> list[Any]:
-        """Gives the new objects whose treatment is to be reported."""
-
-    def take_changes(self) -> list[tuple[Any, list[Any], list[Any]]]:
-        """Each object that has changed, with what it lost and gained: for a dict, keys and values in turn."""
-
 def private_folder() -> str:
     """Make a folder for this user alone, with a path short enough for sockets."""
 
@@ -237,8 +220,8 @@ def end_descendants(roots: list[tuple[int, int | None]], *, daemons: bool = Fals
     of the group starts stays too. Unless the caller is among the roots, its own death does not cut this short.
     """
 
-def leads_others() -> bool:
-    """Whether the process group that this process leads has another live member."""
+def leads_orphans() -> bool:
+    """Whether the process group or the session that this process leads has a member whose parent is in neither."""
 
 def exit_interpreter(status: int) -> NoReturn:
     """End as a script does, without unwinding the stack."""

@@ -1,7 +1,6 @@
 //! `ansible_myelin._native`: thin classes over the core. `_native.pyi` documents them.
 
 mod errors;
-mod heap;
 mod link;
 mod listener;
 mod process;
@@ -20,14 +19,12 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::heap::Heap;
-    #[pymodule_export]
     use super::link::Link;
     #[pymodule_export]
     use super::listener::{Listener, private_folder};
     #[pymodule_export]
     use super::process::{
-        adopt_orphans, end_descendants, exit_interpreter, has_children, leads_others, mark_busy,
+        adopt_orphans, end_descendants, exit_interpreter, has_children, leads_orphans, mark_busy,
         open_descriptors, process_clock,
     };
     #[pymodule_export]

@@ -36,8 +36,8 @@ pub fn has_children() -> bool {
 }
 
 #[pyfunction]
-pub fn leads_others() -> bool {
-    process_table::leads_others()
+pub fn leads_orphans() -> bool {
+    process_table::leads_orphans()
 }
 
 #[pyfunction]

@@ -1,6 +1,6 @@
 //! Who is running, and whose child each is.
 
-use nix::unistd::{Pid, getpgid, getpid};
+use nix::unistd::{Pid, getpgid, getpid, getsid};
 
 /// One process. `started` is on the clock of [`now`], and with `pid` it names the process for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,13 +45,20 @@ pub fn all() -> Vec<Entry> {
     platform::pids().into_iter().filter_map(find).collect()
 }
 
-/// Whether the process group that this process leads has another live member.
-pub fn leads_others() -> bool {
+/// Whether the process group or the session that this process leads has a member whose parent is in neither.
+pub fn leads_orphans() -> bool {
     let me = getpid();
-    // Asking for the group alone costs far less than reading each entry.
-    platform::pids()
+    // Asking for these alone costs far less than reading each entry.
+    let is_member = |pid| {
+        let pid = Some(Pid::from_raw(pid));
+        getpgid(pid) == Ok(me) || getsid(pid) == Ok(me)
+    };
+    let members = platform::pids()
         .into_iter()
-        .any(|pid| pid != me.as_raw() && getpgid(Some(Pid::from_raw(pid))) == Ok(me) && find(pid).is_some())
+        .filter(|pid| *pid != me.as_raw() && is_member(*pid));
+    members
+        .filter_map(find)
+        .any(|entry| entry.parent == 0 || !is_member(entry.parent))
 }
 
 #[cfg(target_os = "linux")]

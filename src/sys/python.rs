@@ -1,7 +1,5 @@
 //! The raw CPython calls that pyo3 has no safe form of.
 
-use std::ffi::{c_int, c_void};
-
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use pyo3::{Py, ffi};
@@ -61,63 +59,4 @@ pub fn list_holds(list: &Bound<'_, PyList>, items: &[Py<PyAny>]) -> bool {
             // SAFETY: as in `dict_holds`; the lengths are equal, so `index` is in range.
             unsafe { ffi::PyList_GetItem(list.as_ptr(), index) == item.as_ptr() }
         })
-}
-
-/// Calls `visit` with each object that `object` refers to, as the garbage collector sees them.
-///
-/// # Safety
-///
-/// `visit` must run no Python code. Its argument is borrowed, and lives until the call returns.
-unsafe fn traverse<F: FnMut(*mut ffi::PyObject)>(object: &Bound<'_, PyAny>, mut visit: F) {
-    unsafe extern "C" fn call<F: FnMut(*mut ffi::PyObject)>(
-        item: *mut ffi::PyObject,
-        visit: *mut c_void,
-    ) -> c_int {
-        // SAFETY: `visit` is the closure below, which outlives the traversal and has no other user.
-        unsafe { (*visit.cast::<F>())(item) };
-        0
-    }
-    // SAFETY: `object` is live and this thread holds the GIL. The collector may traverse a tracked object at
-    // any such time, and the slot, if filled, holds a `traverseproc`.
-    unsafe {
-        if ffi::PyObject_GC_IsTracked(object.as_ptr()) == 1 {
-            let slot = ffi::PyType_GetSlot(object.get_type_ptr(), ffi::Py_tp_traverse);
-            if let Some(traverse) = std::mem::transmute::<*mut c_void, Option<ffi::traverseproc>>(slot) {
-                traverse(object.as_ptr(), call::<F>, (&raw mut visit).cast());
-            }
-        }
-    }
-}
-
-/// What `gc.get_referents` gives.
-pub fn referents(object: &Bound<'_, PyAny>) -> Vec<Py<PyAny>> {
-    let mut found = Vec::new();
-    // SAFETY: each item is a live object, and taking a reference runs no Python code.
-    unsafe {
-        traverse(object, |item| {
-            found.push(Bound::from_borrowed_ptr(object.py(), item).unbind());
-        });
-    }
-    found
-}
-
-/// Whether `referents` would give exactly these, by identity.
-pub fn refers_to(object: &Bound<'_, PyAny>, items: &[Py<PyAny>]) -> bool {
-    let (mut expected, mut same) = (items.iter(), true);
-    // SAFETY: the pointers are only compared.
-    unsafe {
-        traverse(object, |item| {
-            same &= expected.next().is_some_and(|next| next.as_ptr() == item);
-        });
-    }
-    same && expected.next().is_none()
-}
-
-/// An object's `__dict__`, whatever its class does about attributes.
-pub fn attributes<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    // SAFETY: `object` is live. The call gives a new reference, or null with an exception set.
-    unsafe {
-        let dict = ffi::PyObject_GenericGetDict(object.as_ptr(), std::ptr::null_mut());
-        Bound::from_owned_ptr_or_err(object.py(), dict)
-    }
 }

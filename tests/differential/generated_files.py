@@ -10,8 +10,20 @@ ALWAYS = {
     "vars/1.yml": "{included: odd, table: {inner: {odd: 1}}}",
     "templates/note.j2": "{{ layered }} {{ red | default('-') }}",
     # Ansible looks for plugins only in folders that were there at the start.
-    "lookup_plugins/empty": "",
+    "filter_plugins/empty": "",
     "test_plugins/empty": "",
+    "lookup_plugins/calls.py": """
+        from ansible.plugins.lookup import LookupBase
+
+        calls = []
+
+
+        class LookupModule(LookupBase):
+            def run(self, terms, variables=None, **kwargs):
+                return [calls.append(terms) or len(calls)]
+        """,
+}
+OWN_FILTER = {
     "filter_plugins/counting.py": """
         calls = []
 

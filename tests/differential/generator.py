@@ -81,6 +81,11 @@ class Generator:
         self.env = {"ANSIBLE_HASH_BEHAVIOUR": self._pick("replace", "replace", "merge")}
         self.cache = self._pick("memory", "memory", "jsonfile")
         self.files = generated_files.ALWAYS | generated_files.written_by(self.hosts)
+        # Then every job that uses any filter imports the project's, and is forked.
+        self.has_own_filters = self._chance(0.2)
+        self.files |= generated_files.OWN_FILTER if self.has_own_filters else {}
+        # Tasks that reach other hosts' variables, which cannot be read in advance.
+        self.may_leave_threads = set()
         nested = {name: generated_variables.definition(self._random, name) for name in NAMES}
         self._write("group_vars/all/nested.yml", nested | generated_variables.COUNTING)
         self._values = OWN_VALUES
@@ -109,6 +114,20 @@ class Generator:
 
     def _write(self, name, content):
         self.files[name] = yaml.safe_dump(content, sort_keys=False, width=1000)
+        pending = [content]
+        while pending:
+            if isinstance(value := pending.pop(), dict):
+                pending += value.values()
+                if "name" in value and ("hostvars" in str(value) or "delegate_to" in value):
+                    self.may_leave_threads.add(value["name"])
+            elif isinstance(value, list):
+                pending += value
+
+    def allows(self, job):
+        """Whether the job may be in a more private lane than its name says."""
+        if job.lane == "persistent":
+            return job.task.rpartition(" : ")[2] in self.may_leave_threads
+        return self.has_own_filters and job.lane != "thread"
 
     def _text(self, count=2, shared=False):
         values = self._values + (SHARED_VALUES * 2 if shared and self._in_step else ())
@@ -243,6 +262,7 @@ class Generator:
         name = self._name("late")
         kind = self._pick(*generated_files.PLUGINS)
         source, expression = (text.replace("NAME", name) for text in generated_files.PLUGINS[kind])
+        self.has_own_filters |= kind != "lookup"
         use = {"debug": {"msg": expression}, "ignore_errors": True}
         before = [self._task("too_early", use, "[any lane]")] if self._chance(0.5) else []
         write = self._copy(source, f"{kind}_plugins/{name}.py")
@@ -276,7 +296,8 @@ class Generator:
         return self._task("mutate", body, "[any lane]")
 
     def _unvetted(self):
-        return self._task("filter", {"debug": {"msg": "{{ number | calls }}"}}, "[unvetted]")
+        use = "number | calls" if "filter_plugins/counting.py" in self.files else "lookup('calls', number)"
+        return self._task("own_plugin", {"debug": {"msg": f"{{{{ {use} }}}}"}}, "[unvetted]")
 
     def _target(self):
         if self._chance(0.7):

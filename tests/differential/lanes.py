@@ -1,7 +1,7 @@
 """The lane that each job must take, so that forking for everything cannot pass a comparison.
 
 A task runs in a reused worker unless its name carries one of these marks:
-  [unvetted]  it uses a plugin that leaves something behind, or times out, so its process must serve no later job
+  [unvetted]  it uses a plugin that is not vetted, or times out, so its process must serve no later job
   [process]   it needs a process to itself, which can be reused; so does a task named add_host or group_by
   [any lane]  only its results matter
 """
@@ -30,9 +30,10 @@ def count_problems(run, model):
     return [] if started == traced else [f"--- jobs started {dict(started)}, but traced {dict(traced)}"]
 
 
-def lane_problems(run, model):
+def lane_problems(run, model, is_excused=lambda job: False):
     jobs = run.jobs
-    wrong = Counter((job.task, job.lane) for job in jobs if job.lane not in allowed_lanes(job.task, model))
+    unexpected = (job for job in jobs if job.lane not in allowed_lanes(job.task, model))
+    wrong = Counter((job.task, job.lane) for job in unexpected if "[unvetted]" in job.task or not is_excused(job))
     problems = [
         f"--- lane: {count} job(s) of {task!r} took {lane}, not {' or '.join(sorted(allowed_lanes(task, model)))}"
         for (task, lane), count in wrong.items()

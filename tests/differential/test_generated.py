@@ -25,7 +25,10 @@ def test_a_generated_playbook(make_project, seed):
         project.write(name, text)
     cache = {"ANSIBLE_CACHE_PLUGIN": case.cache, "ANSIBLE_CACHE_PLUGIN_CONNECTION": project.scratch / "facts"}
     # Hosts may fail as planned. Any other exit code means that the playbook itself is at fault.
-    compare(project, "site.yml", *case.arguments, mitogen=case.mitogen, env=case.env | cache, exit_codes=(0, 2))
+    how = {"mitogen": case.mitogen, "env": case.env | cache, "exit_codes": (0, 2)}
+    compare(
+        project, "site.yml", *case.arguments, **how, lanes=lambda run, model: lane_problems(run, model, case.allows)
+    )
 
 
 @pytest.mark.long
@@ -47,6 +50,6 @@ def test_a_generated_playbook_by_mitogens_transport(make_project, sshd, seed):
         # Only these two kinds of the generator's tasks use `raw`.
         due = {job.task: "command" if re.search(r"(write|raw)_\d", job.task) else "mitogen" for job in run.jobs}
         wrong = [job for job in run.jobs if job.transport not in (None, due[job.task])]
-        return lane_problems(run, model) + [f"--- {job.task!r} went by {job.transport}" for job in wrong]
+        return lane_problems(run, model, case.allows) + [f"--- {job.task!r} went by {job.transport}" for job in wrong]
 
     compare(project, "site.yml", *case.arguments, env=case.env | env, exit_codes=(0, 2), lanes=problems)

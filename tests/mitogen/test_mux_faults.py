@@ -13,12 +13,12 @@ from tests.reliability.tools import (
     across,
     assert_gone,
     at_gate,
-    children,
     failures,
     limit,
     linux_only,
     play,
     using,
+    workers,
 )
 from tests.support.project import RELEASE
 
@@ -112,7 +112,7 @@ def test_a_dead_workers_command_ends_and_holds_up_no_other(make_project, way):
     tasks = {"name": "Wait", "raw": GATE, "ignore_errors": True}, {"name": "Next", **who}, {"name": "Last", **who}
     running = project.start("ansible-playbook", play(project, *tasks), **using(way))
     command = psutil.Process(at_gate(project, running, 1)["h1"])
-    [worker] = children(running, "myelin worker")
+    [worker] = workers(running)
     worker.kill()
     assert_gone([command], 10)
     run = running.wait(40).expect(0)

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from ansible_myelin._pool.worker.port import LARGEST_MESSAGE
-from tests.reliability.tools import GATE, WAYS, across, at_gate, children, failures, open_gate, play, using
+from tests.reliability.tools import GATE, WAYS, across, at_gate, failures, open_gate, play, using, workers
 from tests.support.run import read, wait_until
 
 MB = 1_000_000
@@ -65,7 +65,7 @@ def test_a_flood_of_output_slows_its_writer_and_does_not_grow_the_controller(mak
     )
     (project.scratch / "end").mkdir()
     at_gate(project, running, 1)
-    controller, [worker] = psutil.Process(running.pid), children(running, "myelin worker")
+    controller, [worker] = psutil.Process(running.pid), workers(running)
     sizes = [controller.memory_info().rss]
     os.kill(running.pid, signal.SIGSTOP)
     open_gate(project)

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from tests.reliability.tools import across, children, play, using, usual_lane
+from tests.reliability.tools import across, play, using, usual_lane, workers
 
 JOBS = int(os.environ.get("SOAK_JOBS", "100000"))
 HOSTS = 100
@@ -27,8 +27,8 @@ TASKS = (
 def sample(running):
     """The controller's descriptors, and the most descriptors and memory of any worker."""
     with contextlib.suppress(psutil.Error):
-        if workers := children(running, "myelin worker"):
-            most = max(worker.num_fds() for worker in workers), max(worker.memory_info().rss for worker in workers)
+        if alive := workers(running):
+            most = max(worker.num_fds() for worker in alive), max(worker.memory_info().rss for worker in alive)
             return psutil.Process(running.pid).num_fds(), *most
     return None
 

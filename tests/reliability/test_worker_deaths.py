@@ -14,7 +14,6 @@ from tests.reliability.tools import (
     across,
     assert_gone,
     at_gate,
-    children,
     failures,
     limit,
     open_gate,
@@ -22,6 +21,7 @@ from tests.reliability.tools import (
     unwrapped,
     using,
     usual_lane,
+    workers,
 )
 from tests.support.run import wait_until, whole_lines
 
@@ -90,7 +90,7 @@ def test_an_idle_worker_is_replaced_in_silence(make_project, way):
     running = project.start("ansible-playbook", site, **using(way))
     busy = at_gate(project, running, 1)["h1"]
     running.wait_for("skipping: [h2]")
-    others = [worker for worker in children(running, "myelin worker") if worker.pid != busy]
+    others = [worker for worker in workers(running) if worker.pid != busy]
     if not others and psutil.cpu_count() == 1:
         open_gate(project)
         running.wait()

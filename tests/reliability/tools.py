@@ -99,6 +99,11 @@ def open_gate(project):
     (project.scratch / "open").touch()
 
 
+def workers(running):
+    """The controller's live workers, which have its command line."""
+    return children(running, title(psutil.Process(running.pid)))
+
+
 def children(running, name):
     """The controller's live children whose title starts with `name`."""
     with contextlib.suppress(psutil.NoSuchProcess):

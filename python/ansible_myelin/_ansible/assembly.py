@@ -16,13 +16,11 @@ from ansible_myelin._ansible.compat.write_locks import WriteLocks
 from ansible_myelin._ansible.controller import hooks
 from ansible_myelin._ansible.controller.changes import Changes
 from ansible_myelin._ansible.controller.first_process import FirstProcess
-from ansible_myelin._ansible.controller.lanes import Forks
 from ansible_myelin._ansible.controller.session import Queues
 from ansible_myelin._ansible.controller.variables import VariableRecorder
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.plugins.vetting import Vetting
-from ansible_myelin._ansible.plugins.watching import Watching
-from ansible_myelin._ansible.worker.execution import Timeouts
+from ansible_myelin._ansible.worker.execution import InventoryTurns, Timeouts
 from ansible_myelin._ansible.worker.main import Worker
 from ansible_myelin._ansible.worker.per_job import JobState
 from ansible_myelin._ansible.worker.replica import Replica
@@ -32,11 +30,10 @@ from ansible_myelin._insight.observer import Observer
 from ansible_myelin._patching import Need, PatchSet, Selection, register
 from ansible_myelin._pool.companions import companions
 from ansible_myelin._pool.controller import stop_signals
-from ansible_myelin._pool.reasons import Reason
 
 PATCH_SETS: tuple[type[PatchSet], ...] = (
-    *(hooks.Controller, Queues, FirstProcess, WriteLocks, Timeouts, Events, Warnings, Vetting),
-    *(VariableRecorder, Changes, Watching, Worker, Replica, SharedValues, JobState, Threads),
+    *(hooks.Controller, Queues, FirstProcess, WriteLocks, Timeouts, InventoryTurns, Events, Warnings, Vetting),
+    *(VariableRecorder, Changes, Worker, Replica, SharedValues, JobState, Threads),
     *speed.OPTIMISATIONS,
 )
 
@@ -68,7 +65,6 @@ class Assembly:
         self._observer = Observer(settings, _display.warning, features.mask)
         self._selection = Selection(settings.optimisations.includes, self._observer.tally.optimisations_off)
         self._installation = Installation(settings)
-        self._forks = Forks()
 
     def install(self) -> bool:
         self._selection.examine(PATCH_SETS)
@@ -76,8 +72,8 @@ class Assembly:
             self._stand_down(support.not_as_expected(problem))
             return False
         shared = self._installation
-        worker_main = Worker(shared.vetting).main
-        controller = hooks.Controller(shared, self._observer, worker_main, self._forks, self._accepts_play)
+        worker_main = Worker(shared).main
+        controller = hooks.Controller(shared, self._observer, worker_main, self._accepts_play)
         # The order is that of the wrappers, from the inside out.
         patch_sets: list[PatchSet] = [shared.warnings, Events()]
         if profile := self._observer.profile:
@@ -88,7 +84,6 @@ class Assembly:
         patch_sets += [shared.vetting, WriteLocks(), controller]
         if Need.KEPT_WORKERS not in self._selection.problems:
             patch_sets += [controller.recorder, Changes(controller.recorder, controller.publisher, shared)]
-            patch_sets.append(shared.vetting.watching)
         if os.getpid() == 1:
             stop_signals.obey_as_first_process()
             patch_sets.append(FirstProcess())
@@ -113,7 +108,7 @@ class Assembly:
         _show_log_at_high_verbosity()
         self._selection.drop_conflicts()
         if problem := self._selection.problems.get(Need.KEPT_WORKERS):
-            self._forks.reason_for_all = Reason.UPSTREAM_CHANGED
+            self._installation.upstream_has_changed = True
             if self._settings.process_model != "forking":
                 _display.warning(f"Myelin forks every job, because {problem}. Upgrade Myelin to keep its workers.")
         return True

@@ -12,3 +12,5 @@ class Installation:
         self.vetting = Vetting(settings.trusted_plugins)
         self.warnings = Warnings()
         self.snapshots = Snapshots()
+        # Whether a function that kept workers rely on is not as Myelin knows it.
+        self.upstream_has_changed = False

@@ -38,7 +38,7 @@ class HeldInterrupt:
             signal.raise_signal(signal.SIGINT)
 
 
-def spawn(body: Callable[[], object], title: str, prepare: Callable[[], object] | None = None) -> _native.Child:
+def spawn(body: Callable[[], object], title: str | None, prepare: Callable[[], object] | None = None) -> _native.Child:
     """A child that dies before it is ready has not begun `body`, so another can take its place."""
 
     def begin(interrupt: HeldInterrupt) -> None:

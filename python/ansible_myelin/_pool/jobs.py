@@ -30,6 +30,7 @@ class Signal(enum.IntEnum):
     FINAL = 5
     RETURNED = 6
     WAITING = 7
+    TURN = 8
 
 
 def tag_for(signal: Signal, ticket: int = 0) -> int:
@@ -94,22 +95,33 @@ class Verdict(NamedTuple):
     transport: str | Fallback | None = None
 
 
+class Assignment(NamedTuple):
+    """Where a job runs."""
+
+    lane: Lane
+    # Why it is forked, if it is.
+    reason: Reason | None = None
+    # For a kept worker: the journal that it must be following, and the job in terms of that.
+    journal: Journal | None = None
+    description: bytes | None = None
+
+
 class Job(ABC):
     """One task on one host, as the controller holds it."""
 
-    # The most shared lane that may be safe for it. The process model may choose a more private one.
-    lane: Lane
     # Equal for the jobs of one task, which tend to behave alike.
     kind: Hashable
     # Whether it will wait for something outside the controller. None if that depends on its variables.
     waits: bool | None
-    # Why it is forked or retires its worker, if it does.
-    reason: Reason | None = None
-    # Whether its result comes after those of earlier jobs of its kind, and whether it even starts after them.
+    # Whether its result comes after those of earlier jobs of its kind.
     is_ordered = False
+    # Whether it will stop halfway, until those have ended.
     takes_turns = False
 
     # Set by the pool.
+    lane = Lane.PERSISTENT
+    # Why it is forked or retires its worker, if it does.
+    reason: Reason | None = None
     ticket = 0
     worker_pid = 0
     started = 0.0
@@ -121,16 +133,12 @@ class Job(ABC):
         return self.lane is Lane.FORK
 
     @abstractmethod
-    def describe(self) -> tuple[Journal, bytes] | Reason:
-        """The journal that a worker must be following and what else it needs, or why it must be a fork."""
+    def assign(self, most_shared: Lane, needed: Assignment | None) -> Assignment:
+        """Given what the process model allows, and the lane that jobs of its kind have turned out to need."""
 
     @abstractmethod
     def inherited(self) -> Any:
         """In a worker that has just been forked for this job: the controller's objects that it starts from."""
-
-    @abstractmethod
-    def before_fork(self) -> None:
-        """In the controller, when the job is to have a process of its own."""
 
 
 class Result(NamedTuple):

@@ -69,15 +69,31 @@ def _highest_descriptor_limit() -> int:
     return max(descriptor_limit(), _OPEN_MAX if hard == resource.RLIM_INFINITY else hard)
 
 
+def limits_cpu_time() -> bool:
+    """Each fork would have the whole allowance, and a kept worker's jobs would share one."""
+    return _soft(resource.RLIMIT_CPU) != sys.maxsize
+
+
+# For each limit on open files that the pool has raised it to: what it was before.
+_raised_from: dict[int, int] = {}
+
+
 def raise_descriptor_limit(workers: int, threads_in_each: int) -> None:
-    """Only as far as these need. Local commands inherit the limit, and some loop over every number below it."""
+    """Only as far as these need."""
     wanted = max(workers * _DESCRIPTORS_PER_WORKER, threads_in_each * _DESCRIPTORS_PER_THREAD)
     needed = _native.open_descriptors() + wanted + 2 * _SPARE_DESCRIPTORS
-    if needed > descriptor_limit():
+    if needed > (before := descriptor_limit()):
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         # If the system refuses, the limit stays, and the pool warns of it.
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(needed, _highest_descriptor_limit()), hard))
+            _raised_from[descriptor_limit()] = _raised_from.get(before, before)
+
+
+def restore_descriptor_limit() -> None:
+    """In a worker that runs one job at a time, so that local commands have the limit that they would in stock."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (_raised_from.get(soft, soft), hard))
 
 
 def most_workers() -> int:

@@ -16,7 +16,7 @@ class Reason(enum.Enum):
     NO_JOURNAL = "the journal cannot be written"
     SHARED_VALUE_CHANGED = "a variable was changed in place"
     PROCESS_CHANGED = "the environment, directory or umask changed"
-    LEFTOVERS = "a job left a thread, a child, descriptors or exit handlers"
+    LEFTOVERS = "a job left a thread, a process, descriptors or exit handlers"
     LOADING_WARNED = "a plugin warns as it is loaded"
     TIMEOUT = "a timeout"
     JOB_CRASHED = "a job or its clean-up raised an exception"
@@ -26,7 +26,7 @@ class Reason(enum.Enum):
     NEW_STRATEGY = "another strategy or run began"
     LARGE_DATA = "a fork is cheaper than sending the new data"
     MEMORY = "memory"
-    LIMIT = "a limit on open files, processes or memory"
+    LIMIT = "a limit on open files, processes, memory or CPU time"
     IDLE = "a worker was idle"
     DIED = "a worker died"
 

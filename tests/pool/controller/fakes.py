@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from ansible_myelin._pool import limits
 from ansible_myelin._pool.controller import memory, models, ordering, pacing, proc
 from ansible_myelin._pool.controller import workers as worker_set
-from ansible_myelin._pool.jobs import Job, Lane, Signal, Verdict, tag_for
+from ansible_myelin._pool.jobs import Assignment, Job, Lane, Signal, Verdict, tag_for
 from ansible_myelin._pool.reasons import Reason
 
 MIB = 1 << 20
@@ -19,19 +19,20 @@ MIB = 1 << 20
 
 class FakeJob(Job):
     def __init__(self, world, kind, lane=Lane.THREAD, seconds=0.01, *, computes=False, spins=False, gains=0):
-        self.world, self.kind, self.lane, self.seconds, self.gains = world, kind, lane, seconds, gains
-        self.reason = Reason.DEBUGGER if lane is Lane.FORK else None
+        self.world, self.kind, self.needs, self.seconds, self.gains = world, kind, lane, seconds, gains
         self.waits, self.is_ordered = not computes, computes
         self.spins = spins
         self.runs = 0
         self.first_started = self.finished_at = None
         self.is_excused = False
 
-    def describe(self):
-        return Reason.UNPICKLABLE if self.world.mishap() else (self.world.journal, b"")
-
-    def before_fork(self):
-        pass
+    def assign(self, most_shared, needed):
+        if needed and needed.lane is Lane.FORK:
+            return needed
+        if Lane.FORK in (most_shared, self.needs) or self.world.mishap():
+            return Assignment(Lane.FORK, Reason.UNPICKLABLE)
+        lane = Lane.PERSISTENT if needed or self.needs is Lane.PERSISTENT else most_shared
+        return Assignment(lane, None, self.world.journal, b"")
 
     inherited = None
 
@@ -86,6 +87,13 @@ class FakeWorker:
         if job.is_ordered and self.world.mishap():
             job.is_excused = True
             self.say(Signal.WAITING, ticket, None)
+        if job.takes_turns:
+            self.say(Signal.TURN, ticket, None)
+        else:
+            self.send(Signal.REPLY, ticket)
+
+    def send(self, kind, ticket, payload=b""):
+        job = self.jobs[ticket]
         self.at(self.world.now + job.seconds, self.finish, job, ticket)
 
     def finish(self, job, ticket):

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dis
+import functools
 import os
 import pickle
 import signal
@@ -133,7 +134,7 @@ def _exceptions_swallowed() -> Iterator[list[str]]:
         sys.settrace(previous)
 
 
-def _describe(describe: Function, handle: JobHandle, timeline: _Timeline) -> Any:
+def _assign(assign: Function, handle: JobHandle, timeline: _Timeline) -> Any:
     expectation = _from_a_fork(handle, timeline)
     manager = handle.arguments["variable_manager"]
     harmless.everything.add({"variable_manager": manager})
@@ -141,7 +142,7 @@ def _describe(describe: Function, handle: JobHandle, timeline: _Timeline) -> Any
     found: list[str] = []
     try:
         with lookups.made_ahead(), effects.noted() as found, _exceptions_swallowed() as swallowed:
-            described = describe(handle)
+            assignment = assign()
     except Exception as error:
         found.append(f"{findings.origin(error)} ended the work")
         raise
@@ -149,12 +150,12 @@ def _describe(describe: Function, handle: JobHandle, timeline: _Timeline) -> Any
         found += map(str, harmless.harmful(harmless.everything.changes()))
         for text in found:
             findings.report("work ahead", text)
-    if not isinstance(described, tuple):
+    if assignment.description is None:
         # The job is forked, and the reason is counted.
-        return described
+        return assignment
     for text in swallowed:
         findings.report("work ahead", text)
-    return described[0], pickle.dumps((expectation, described[1]), 5)
+    return assignment._replace(description=pickle.dumps((expectation, assignment.description), 5))
 
 
 class _Silence(PatchSet):
@@ -175,9 +176,14 @@ class Pictures(PatchSet):
     def __init__(self) -> None:
         self._timeline = _Timeline()
 
-    @around(_HANDLE + "describe", "The audit pictures what a fork would have")
-    def describe(self, describe: Function, handle: JobHandle) -> Any:
-        return _describe(describe, handle, self._timeline)
+    @around("ansible_myelin._ansible.controller.lanes:Lanes.choose", "The audit pictures what a fork would have")
+    def choose(self, choose: Function, *args: Any) -> Any:
+        return _assign(functools.partial(choose, *args), self._handle, self._timeline)
+
+    @around(_HANDLE + "assign", "The audit notes whose lane is being chosen")
+    def note_handle(self, assign: Function, handle: JobHandle, *args: Any) -> Any:
+        self._handle = handle
+        return assign(handle, *args)
 
     @around("ansible.plugins.strategy:StrategyBase.__init__", "The audit starts with each play")
     def begin_play(self, initialise: Function, *args: Any, **kwargs: Any) -> None:

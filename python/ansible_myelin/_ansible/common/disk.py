@@ -3,7 +3,6 @@
 import glob
 import os
 import sys
-import sysconfig
 import time
 from collections.abc import Iterable
 
@@ -11,11 +10,14 @@ import ansible
 from ansible.plugins import loader as loaders
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 
+from ansible_myelin import _native
+
 # Ansible looks for these once in each process.
 _PROGRAMS = ("sshpass",)
 # A file's times come from a clock that may be this far behind.
 _CLOCK_TICK = 0.02
 _ANSIBLE = os.path.dirname(ansible.__file__) + os.sep
+_OURS = (_ANSIBLE, os.path.dirname(_native.__file__) + os.sep)
 
 _Stamp = tuple[int, int, int] | None
 
@@ -71,12 +73,11 @@ def search_paths() -> list[str]:
 
 
 def sources_of(module_names: Iterable[str]) -> list[str]:
-    """The modules' files and folders. Python's and pip's are left out: installing one changes a search path."""
-    installed = (_ANSIBLE, *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")))
+    """The modules' files and folders, but for Python's and Ansible's own."""
     paths: list[str] = []
     for name in module_names:
-        namespace = getattr(sys.modules.get(name), "__dict__", {})
-        for path in (namespace.get("__file__"), *(namespace.get("__path__") or ())):
-            if isinstance(path, str) and os.path.exists(path) and not path.startswith(_ANSIBLE):
-                paths += [path] if name.startswith("ansible") or not path.startswith(installed) else ()
-    return paths
+        if name.partition(".")[0] not in sys.stdlib_module_names:
+            namespace = getattr(sys.modules.get(name), "__dict__", {})
+            found = (namespace.get("__file__"), *(namespace.get("__path__") or ()))
+            paths += [path for path in found if isinstance(path, str) and not path.startswith(_OURS)]
+    return list(filter(os.path.exists, paths))

@@ -22,15 +22,15 @@ after_forking = Event()
 job_began = Event()
 # In the controller and in other workers, when a worker has worked something out. Given a key and bytes.
 cache_entry = Event()
-# In the controller, when it has itself loaded a plugin that is not thread-safe. Given its type, its safety and it.
-controller_loaded_plugin = Event()
+# In the controller, before it uses a plugin that is not thread-safe. Given the plugin's type and its safety.
+controller_uses_plugin = Event()
+# In the controller, before it imports a plugin that is not built in.
+controller_imports_plugin = Event()
 # In a worker, when its memory of files has changed. Given the job that it changed for, or None for all.
 file_cache_changed = Event()
 # In a job, given a host's variables that were made for an earlier one.
 variables_reused = Event()
-# In the controller, as the strategy starts a job.
-starting_job = Event()
-# In a job, before the first trusted or watched plugin runs.
+# In a job, before the first trusted plugin runs.
 trusted_plugin_used = Event()
 # Given a container that a template is about to call a method of, which may change it.
 template_changes = Event()

@@ -117,6 +117,15 @@ def template(value: Any, loader: Any, variables: dict[str, Any]) -> Any:
     return Templar(loader=loader, variables=variables).template(value)
 
 
+def is_template_source(text: str) -> bool:
+    """Whether Ansible would render it. It never renders what came from a target or a lookup."""
+    if not HAS_DATA_TAGS:
+        return not hasattr(text, "__UNSAFE__")
+    from ansible.template import is_trusted_as_template
+
+    return bool(is_trusted_as_template(text))
+
+
 def run_samples(loader: Any) -> None:
     """Have upstream do its work on first use: compile Jinja's lexer, and read the type hints of a result."""
     if HAS_UNIFIED_RESULTS:
@@ -147,10 +156,19 @@ def read_facts(cache: Any, host_name: str) -> dict[str, Any] | None:
     return facts
 
 
+def facts_in_memory(cache: Any) -> dict[str, Any]:
+    """Those for which the cache plugin reads no file and no server, by `key_of_facts`."""
+    memory = getattr(cache_plugin(cache), "_cache", None)
+    return memory if isinstance(memory, dict) else {}
+
+
+def key_of_facts(cache: Any, host_name: str) -> str:
+    key: str = cache._get_key(host_name) if hasattr(cache, "__wrapped__") else host_name
+    return key
+
+
 def has_read_facts(cache: Any, host_name: str) -> bool:
-    """Whether the cache has the host's facts in memory, so that asking for them reads no file and no server."""
-    key = cache._get_key(host_name) if hasattr(cache, "__wrapped__") else host_name
-    return key in getattr(cache_plugin(cache), "_cache", ())
+    return key_of_facts(cache, host_name) in facts_in_memory(cache)
 
 
 def is_in_memory(cache: Any) -> bool:

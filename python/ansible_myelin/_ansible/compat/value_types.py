@@ -18,6 +18,8 @@ TAGGED: dict[type, type] = {}
 # The containers that render an item when it is read, and what holds the item until then.
 LAZY: list[type] = []
 UNREAD: Any = None
+# The types from a YAML file, other than dates, that a template can be given uncopied.
+UNCOPIED: list[type] = []
 # The keys of a variable whose items `hostvars` gives to a template as they are.
 UNCOPIED_KEYS: frozenset[str] = frozenset()
 
@@ -35,6 +37,7 @@ if features.HAS_DATA_TAGS:
     # A deprecation is not among these, since Ansible tells one from another by its identity.
     SCALARS += [TAGGED[str], TAGGED[int], TAGGED[float], _tags.Origin, _tags.VaultedValue]
     CONTAINERS += [TAGGED[dict], TAGGED[list]]
+    UNCOPIED += [_tagged[set]]
     LAZY, UNREAD = [_lazy._AnsibleLazyTemplateDict, _lazy._AnsibleLazyTemplateList], _lazy._LazyValue
 else:
     _parsed, _unsafe = _module("parsing.yaml.objects"), _module("utils.unsafe_proxy")
@@ -42,6 +45,7 @@ else:
     OBJECTS += [_parsed.AnsibleUnicode, _parsed.AnsibleVaultEncryptedUnicode]
     SCALARS += [_unsafe.AnsibleUnsafeText, _unsafe.NativeJinjaText, _unsafe.NativeJinjaUnsafeText]
     CONTAINERS += [_parsed.AnsibleMapping, _parsed.AnsibleSequence]
+    UNCOPIED += [_parsed.AnsibleMapping, _parsed.AnsibleSequence, _parsed.AnsibleVaultEncryptedUnicode]
     UNCOPIED_KEYS = frozenset(
         getattr(_module("constants"), "INTERNAL_STATIC_VARS", None) or _module("vars.hostvars").STATIC_VARS
     )

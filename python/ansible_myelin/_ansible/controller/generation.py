@@ -1,7 +1,11 @@
 """One generation of workers: what they inherited, and the journal of what has changed since."""
 
+import contextlib
 import pickle
+from collections.abc import Iterable
 from typing import Any
+
+from ansible import constants
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.common import events
@@ -9,6 +13,7 @@ from ansible_myelin._ansible.common.snapshots import Snapshots
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.controller.inheritance import Inheritance
 from ansible_myelin._ansible.controller.objects import ObjectWriter
+from ansible_myelin._ansible.controller.stores import Stores
 from ansible_myelin._ansible.controller.variables import VariableSources
 from ansible_myelin._ansible.protocol import references, updates
 from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES, Description
@@ -51,6 +56,8 @@ class Generation:
         self.journal = Journal()
         self.writer = ObjectWriter(self.journal, references.inherited_objects(manager), inventory, snapshots)
         self.inheritance = Inheritance(manager, inventory, loader, snapshots)
+        self._is_thorough = snapshots.is_thorough
+        self.stores = Stores(manager, snapshots)
         self.jobs = 0
         self._tasks_served = 0
         # The size of each host's latest facts, which are all that a worker reads.
@@ -62,18 +69,19 @@ class Generation:
         self._tasks: set[str] = set()
         self._batch: Any = None
         self.disk_may_have_changed = False
-        self.cache_entries: set[bytes] = set()
-        self.changed_hosts: dict[tuple[str, str], dict[str, None]] = {}
+        self._shared_keys: set[bytes] = set()
+        self._changed_hosts: dict[tuple[str, str], dict[str, None]] = {}
         self._caches = {
             name: _SentCache(getattr(holder, name)) for name, holder in updates.holders_of_file_caches(loader).items()
         }
+        # What the files of group and host variables hold, which a callback reaches through `get_vars`.
+        self._contents: list[_native.Snapshot] = []
+        self._note_contents(self._caches[updates.PARSED_FILES].sent)
         self._has_localhost = inventory._inventory.localhost is not None
         self._restriction = inventory._restriction
+        # The keys under which workers have facts, if the cache plugin reads those from outside.
         cache = manager._fact_cache
-        # The hosts whose facts workers have, if those come from outside.
-        self._facts_sent = (
-            None if features.is_in_memory(cache) else {name for name in hosts if features.has_read_facts(cache, name)}
-        )
+        self._facts_sent = None if features.is_in_memory(cache) else set(features.facts_in_memory(cache))
         self._secrets = features.track_secrets()
         self._host_lists: tuple[list[list[str]], Place] | None = None
 
@@ -85,21 +93,53 @@ class Generation:
     def has_served(self, task: Any) -> bool:
         return task._uuid in self._tasks
 
+    def share(self, entries: Iterable[tuple[bytes, bytes]]) -> None:
+        """Pass on to the other workers what one has worked out."""
+        for key, value in entries:
+            if key not in self._shared_keys:
+                self._shared_keys.add(key)
+                with contextlib.suppress(OSError):
+                    self.journal.entries.append((updates.CACHE_ENTRY, key, self.journal.store(value)))
+
+    def note_host(self, store: str, host_name: str, names: Iterable[str] | None) -> None:
+        self.stores.accept(store, host_name)
+        if store == updates.FACTS and self._facts_sent is not None:
+            cache = self._manager._fact_cache
+            is_read = features.has_read_facts(cache, host_name)
+            (self._facts_sent.add if is_read else self._facts_sent.discard)(features.key_of_facts(cache, host_name))
+            names = ()
+        if names is not None:
+            self._changed_hosts.setdefault((store, host_name), {}).update(dict.fromkeys(names))
+
+    def changed_variables(self, host: Any) -> Reason | None:
+        """A change, of which no delta tells, to what a job's variables are made of."""
+        self._note_facts_read(host.name)
+        if not (self.stores.unchanged() and all(map(_native.Snapshot.unchanged, self._contents))):
+            return Reason.SHARED_VALUE_CHANGED
+        return self.inheritance.changed_variables(host)
+
+    def _note_contents(self, paths: Iterable[str]) -> None:
+        if self._is_thorough:
+            parsed = self._caches[updates.PARSED_FILES].sent
+            # Files of tasks are lists, and a job gets only copies of those.
+            self._contents += [_native.Snapshot(parsed[path]) for path in paths if isinstance(parsed[path], dict)]
+
     def update(self, sources: VariableSources) -> Reason | None:
         """Send what has changed, or say why the workers must be replaced instead.
 
         What grows with the fleet is looked at once for each task, and the disk also after a job that may have written.
+        An unvetted callback can change either at any time, and then both are looked at for each job.
         """
         if sources.play is not self._batch:
             self._batch = sources.play
             self._tasks.clear()
         is_new_task = sources.task._uuid not in self._tasks
-        if (is_new_task or self.disk_may_have_changed) and (reason := self.inheritance.changed_on_disk()):
+        checks_all = is_new_task or self._is_thorough
+        if (checks_all or self.disk_may_have_changed) and (reason := self.inheritance.changed_on_disk()):
             return reason
         self.disk_may_have_changed = False
-        if reason := (is_new_task and self.inheritance.changed_anywhere()) or self.inheritance.changed():
+        if reason := (checks_all and self.inheritance.changed_anywhere()) or self.inheritance.changed():
             return reason
-        self._note_facts_read(sources.host.name)
         if not self._send_hosts(_MOST_VARIABLE_BYTES if is_new_task else _MOST_VARIABLE_BYTES_IN_TASK):
             return Reason.LARGE_DATA
         return Reason.LARGE_DATA if self.journal.is_full or (is_new_task and self._facts_outweigh_workers()) else None
@@ -140,17 +180,22 @@ class Generation:
         return pickle.dumps(tuple(description), 5)
 
     def _note_facts_read(self, host_name: str) -> None:
-        """Once the controller has read a host's facts from their file, it never reads them again."""
-        sent = self._facts_sent
-        if sent is not None and host_name not in sent and features.has_read_facts(self._manager._fact_cache, host_name):
-            sent.add(host_name)
-            self.changed_hosts.setdefault((updates.FACTS, host_name), {})
+        """Facts that the controller has read from their file are never read again, and never expire."""
+        if (sent := self._facts_sent) is None:
+            return
+        cache = self._manager._fact_cache
+        memory = features.facts_in_memory(cache)
+        # Most often it has read only those of the job's own host.
+        for names in ([host_name], self._inventory.hosts, constants.LOCALHOST):
+            for name in names if len(sent) != len(memory) else ():
+                if (key := features.key_of_facts(cache, name)) in memory and key not in sent:
+                    self.note_host(updates.FACTS, name, ())
 
     def _send_hosts(self, most_bytes: int) -> bool:
         """False if that is too much."""
         # `run_once` gives every host the same values, which are stored once.
         stored: dict[tuple[int, ...], Place] = {}
-        for (store, host_name), names in self.changed_hosts.items():
+        for (store, host_name), names in self._changed_hosts.items():
             if self._variable_bytes > most_bytes:
                 return False
             if store == updates.FACTS:
@@ -174,7 +219,7 @@ class Generation:
                 self._sizes[store, host_name, *values] = place[1]
                 names = values
             self.journal.entries.append((store, _plain(host_name), tuple(map(_plain, names)), place))
-        self.changed_hosts.clear()
+        self._changed_hosts.clear()
         return self._variable_bytes <= most_bytes
 
     def _send_caches(self) -> bool:
@@ -183,6 +228,8 @@ class Generation:
         for name, cache in self._caches.items():
             added, replaced = cache.take_changes()
             reread.update(replaced)
+            if name == updates.PARSED_FILES:
+                self._note_contents(added + replaced)
             for key in added + replaced:
                 place = None if name == updates.MISSING else self.journal.store(self.writer.dumps(cache.sent[key]))
                 self.journal.entries.append((name, _plain(key), place))

@@ -4,14 +4,13 @@ import pickle
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from ansible_myelin._ansible.common import deferred, events
+from ansible_myelin._ansible.common import deferred
 from ansible_myelin._ansible.compat import features, support
 from ansible_myelin._ansible.controller import lanes
 from ansible_myelin._ansible.controller.pool import WorkerPool
 from ansible_myelin._ansible.controller.variables import VariableSources
 from ansible_myelin._ansible.protocol.job import Inherited
-from ansible_myelin._pool.jobs import Job, Lane, Verdict
-from ansible_myelin._pool.journal import Journal
+from ansible_myelin._pool.jobs import Assignment, Job, Lane, Verdict
 from ansible_myelin._pool.reasons import Reason
 
 
@@ -37,7 +36,7 @@ class JobHandle(Job):
         self.kind = self._task._uuid
         self.is_running = False
         self.unreadable: str | None = None
-        self.sources: VariableSources | None = None
+        self.sources: VariableSources | Reason = Reason.VARIABLES_TOUCHED
 
     @property
     def host_name(self) -> str:
@@ -66,13 +65,7 @@ class JobHandle(Job):
     # What the strategy calls.
 
     def start(self) -> None:
-        events.starting_job()
-        sources = self._pool.recorder.take(self.arguments["task_vars"])
-        self.reason = self._pool.forks.why(self.arguments, sources)
-        if self.reason or isinstance(sources, Reason):
-            self.lane = Lane.FORK
-        else:
-            self.sources, self.lane = sources, lanes.most_shared(self._task, sources)
+        self.sources = self._pool.recorder.take(self.arguments["task_vars"])
         self.waits = lanes.waits(self._task)
         self.is_ordered = self.waits is False
         self.takes_turns = lanes.edits_inventory_in_mid_job(self._task)
@@ -103,27 +96,20 @@ class JobHandle(Job):
 
     # What the pool calls.
 
-    def describe(self) -> tuple[Journal, bytes] | Reason:
-        assert self.sources is not None
-        return self._pool.publisher.describe(self.arguments, self.sources)
+    def assign(self, most_shared: Lane, needed: Assignment | None) -> Assignment:
+        assignment = self._pool.lanes.choose(self.arguments, self.sources, most_shared, needed)
+        if assignment.lane is Lane.FORK:
+            self.arguments["task_vars"] = deferred.real(self.arguments["task_vars"])
+        return assignment
 
     def inherited(self) -> Inherited:
         return Inherited(self.arguments, None if self.is_forked else self._pool.publisher.journal)
 
-    def before_fork(self) -> None:
-        self.arguments["task_vars"] = deferred.real(self.arguments["task_vars"])
-
     def finish(self, verdict: Verdict) -> Iterable[str]:
         """Note the job's end, and name the plugins that kept it out of the persistent lane."""
-        self.is_running = False
         self.transport = verdict.transport
-        self._pool.forks.learn(self.arguments, verdict)
-        if self.lane is Lane.RETIRE:
-            self._pool.publisher.note_retirement(verdict)
-        may_have_written = verdict.waited or self.lane in (Lane.FORK, Lane.RETIRE)
-        self._pool.publisher.note_job_ended(verdict, self.started, may_have_written=may_have_written)
-        for key, value in verdict.cache_entries:
-            self._pool.publisher.share_cache_entry(key, value)
-        self.sources = None
-        self.arguments = {}
-        return {name.partition(":")[2] for name in (*verdict.unvetted, *self._pool.publisher.unvetted)}
+        self._pool.lanes.learn(self.arguments, verdict)
+        self._pool.publisher.note_job_ended(self, verdict)
+        # The strategy keeps each slot's last handle.
+        self.sources, self.arguments = Reason.VARIABLES_TOUCHED, {}
+        return {name.partition(":")[2] for name in (*verdict.unvetted, *self._pool.lanes.in_every_job)}

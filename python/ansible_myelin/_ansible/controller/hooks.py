@@ -15,7 +15,6 @@ from ansible.utils.display import Display
 
 from ansible_myelin._ansible.controller import other_patches
 from ansible_myelin._ansible.controller.handle import JobHandle
-from ansible_myelin._ansible.controller.lanes import Forks
 from ansible_myelin._ansible.controller.pool import WorkerPool
 from ansible_myelin._ansible.controller.publisher import Publisher
 from ansible_myelin._ansible.controller.session import Session
@@ -90,11 +89,10 @@ class Controller(PatchSet):
         installation: Installation,
         observer: Observer,
         worker_main: WorkerMain,
-        forks: Forks,
         accepts_play: Callable[[Any], bool],
     ) -> None:
         self._installation, self._observer = installation, observer
-        self._worker_main, self._forks, self._accepts_play = worker_main, forks, accepts_play
+        self._worker_main, self._accepts_play = worker_main, accepts_play
         self.recorder = VariableRecorder(installation.snapshots)
         self._latest_session: Session | None = None
         self._latest_pool: WorkerPool | None = None
@@ -132,7 +130,7 @@ class Controller(PatchSet):
                 return pool
             pool.close(Reason.NEW_STRATEGY)
         self._latest_pool = WorkerPool(
-            strategy, tqm, self._installation, self._observer, self.recorder, self._forks, self._worker_main
+            strategy, tqm, self._installation, self._observer, self.recorder, self._worker_main
         )
         return self._latest_pool
 
@@ -157,7 +155,7 @@ class Controller(PatchSet):
             for name in (ancestor.__module__ for ancestor in type(strategy).__mro__):
                 if name.rpartition(".")[2] == "free" and name.startswith("ansible"):
                     self.apply(self.waiting_clock_of_free, importlib.import_module(name))
-            self._installation.snapshots.is_thorough = self._runs_unvetted_code(strategy, tqm)
+            self._installation.snapshots.is_thorough |= self._runs_unvetted_code(strategy, tqm)
             self._latest_session = Session(strategy, self._pool_for(strategy, tqm))
             self._latest_session.begin(initialise)
 
@@ -198,7 +196,7 @@ class Controller(PatchSet):
     def take_results(self, process: Function, strategy: Any, *args: Any, **kwargs: Any) -> Any:
         if session := self._session_of(strategy):
             if not strategy._results:
-                session.wait(0)
+                session.poll()
             if not strategy._results:
                 return []
             session.note_progress()

@@ -1,32 +1,100 @@
-"""The lane that a job starts in. A worker that meets something unforeseen can still retire."""
+"""Choosing a job's lane. A worker that then finds it unsuitable hands the job back, and it comes here again."""
 
 from typing import Any
 
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.controller import other_patches
+from ansible_myelin._ansible.controller.publisher import Publisher
 from ansible_myelin._ansible.controller.variables import VariableSources
-from ansible_myelin._pool.jobs import Lane, Verdict
+from ansible_myelin._ansible.installation import Installation
+from ansible_myelin._ansible.plugins import in_every_job
+from ansible_myelin._ansible.plugins.lists import Safety
+from ansible_myelin._pool import limits
+from ansible_myelin._pool.jobs import Assignment, Lane, Verdict
 from ansible_myelin._pool.reasons import Reason
 
-# Actions that never leave the controller.
-_COMPUTING = frozenset(
-    {
-        "add_host",
-        "assert",
-        "debug",
-        "fail",
-        "group_by",
-        "include_role",
-        "include_tasks",
-        "include_vars",
-        "set_fact",
-        "set_stats",
-        "validate_argument_spec",
-    }
-)
 _EDITING_INVENTORY = frozenset({"add_host", "group_by"})
-# A prompt is answered to a process. An inventory edit cannot be applied under other running jobs.
-_NEEDING_A_PROCESS = _EDITING_INVENTORY | {"pause"}
+# Actions that never leave the controller.
+_COMPUTING = _EDITING_INVENTORY | {
+    *("assert", "debug", "fail", "include_role", "include_tasks", "include_vars", "set_fact", "set_stats"),
+    "validate_argument_spec",
+}
+
+
+def _fork(reason: Reason | None) -> Assignment:
+    return Assignment(Lane.FORK, reason)
+
+
+class Lanes:
+    def __init__(self, installation: Installation, publisher: Publisher, manager: Any) -> None:
+        self._installation, self._publisher, self._manager = installation, publisher, manager
+        # Connection names that turned out to be unvetted plugins. Every later task would load them again.
+        self._connections: set[str] = set()
+        # Unvetted plugins that every job's variables go through.
+        self.in_every_job: list[str] = []
+        # Modules whose patches run in jobs, and may read what has changed in the controller since a worker's fork.
+        self._patching_tools: list[str] = []
+        self._has_own_vars_plugin = False
+
+    def choose(
+        self, arguments: dict[str, Any], sources: VariableSources | Reason, most_shared: Lane, needed: Assignment | None
+    ) -> Assignment:
+        """`arguments` are those of the WorkerProcess, and `needed` is what a job of the same task was found to need."""
+        task = arguments["task"]
+
+        # What holds for the whole run.
+        if most_shared is Lane.FORK:
+            return _fork(Reason.PROCESS_MODEL)
+        if self._installation.upstream_has_changed:
+            return _fork(Reason.UPSTREAM_CHANGED)
+        if limits.limits_cpu_time():
+            return _fork(Reason.LIMIT)
+
+        # A worker makes the job's variables again, so it needs their sources as they were.
+        if isinstance(sources, Reason):
+            return _fork(sources)
+        if sources.task is not task or sources.host is not arguments["host"]:
+            return _fork(Reason.VARIABLES_TOUCHED)
+
+        # The job is known to run code that nobody has vouched for.
+        if other_patches.patched_methods():
+            return _fork(Reason.WRAPPED_WORKER)
+        if sources.action is Safety.UNVETTED or (self._connections and _connection(arguments) in self._connections):
+            return _fork(Reason.UNVETTED_PLUGIN)
+        if needed and needed.lane is Lane.FORK:
+            return needed
+
+        # The workers must be told what has changed in the controller, or be replaced.
+        if reason := self._publisher.update(sources):
+            return _fork(reason)
+        if not (self._publisher.has_generation or self.in_every_job or self._patching_tools):
+            self._examine_controller()
+        if self.in_every_job:
+            return _fork(Reason.UNVETTED_PLUGIN)
+        if self._patching_tools:
+            return _fork(Reason.WRAPPED_WORKER)
+        description = self._publisher.describe(arguments, sources, with_plugin_vars=self._has_own_vars_plugin)
+        if isinstance(description, Reason):
+            return _fork(description)
+
+        # A timeout is a signal, which only a main thread can have.
+        needs_process = needed or sources.action is not Safety.THREAD_SAFE or task.timeout or "{" in task.action
+        lane = Lane.PERSISTENT if needs_process else most_shared
+        return Assignment(lane, None, self._publisher.journal, description)
+
+    def _examine_controller(self) -> None:
+        """Before new workers are forked from it."""
+        vetting = self._installation.vetting
+        plugins = in_every_job.plugins(vetting, self._manager)
+        self.in_every_job = [name for name, safety in plugins.items() if safety is Safety.UNVETTED]
+        self._has_own_vars_plugin = any(
+            name.startswith("vars:") and safety is not Safety.THREAD_SAFE for name, safety in plugins.items()
+        )
+        self._patching_tools = [name for name in other_patches.in_jobs() if not vetting.trusts_module(name)]
+
+    def learn(self, arguments: dict[str, Any], verdict: Verdict) -> None:
+        if any(name.startswith("connection:") for name in verdict.unvetted) and (connection := _connection(arguments)):
+            self._connections.add(connection)
 
 
 def _connection(arguments: dict[str, Any]) -> str | None:
@@ -36,47 +104,14 @@ def _connection(arguments: dict[str, Any]) -> str | None:
     return name if isinstance(name, str) and "{" not in name else None
 
 
-def action_of(task: Any) -> str:
+def _action_of(task: Any) -> str:
     return str(task.action).rpartition(".")[2]
-
-
-def most_shared(task: Any, sources: VariableSources) -> Lane:
-    # A timeout is a signal, which only a main thread can have.
-    needs_process = task.timeout or action_of(task) in _NEEDING_A_PROCESS or "{" in task.action or sources.needs_process
-    return Lane.PERSISTENT if needs_process else Lane.THREAD
 
 
 def waits(task: Any) -> bool | None:
     """Whether the job will wait for a target. None if that depends on its variables."""
-    return False if action_of(task) in _COMPUTING else None if task.when else True
+    return False if _action_of(task) in _COMPUTING else None if task.when else True
 
 
 def edits_inventory_in_mid_job(task: Any) -> bool:
-    return features.HAS_INVENTORY_RPC and action_of(task) in _EDITING_INVENTORY
-
-
-class Forks:
-    """Knows which jobs must be forked before any worker has seen them."""
-
-    def __init__(self) -> None:
-        self.reason_for_all: Reason | None = None
-        # Connection names that turned out to be unvetted plugins. Every later task would load them again.
-        self._connections: set[str] = set()
-
-    def why(self, arguments: dict[str, Any], sources: VariableSources | Reason) -> Reason | None:
-        if self.reason_for_all:
-            return self.reason_for_all
-        if isinstance(sources, Reason):
-            return sources
-        if sources.task is not arguments["task"] or sources.host is not arguments["host"]:
-            return Reason.VARIABLES_TOUCHED
-        # A kept worker does not go through `run`, so it would miss what another tool has put there.
-        if other_patches.patched_methods():
-            return Reason.WRAPPED_WORKER
-        if self._connections and _connection(arguments) in self._connections:
-            return Reason.UNVETTED_PLUGIN
-        return None
-
-    def learn(self, arguments: dict[str, Any], verdict: Verdict) -> None:
-        if any(name.startswith("connection:") for name in verdict.unvetted) and (connection := _connection(arguments)):
-            self._connections.add(connection)
+    return features.HAS_INVENTORY_RPC and _action_of(task) in _EDITING_INVENTORY

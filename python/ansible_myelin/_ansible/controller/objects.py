@@ -4,7 +4,9 @@ One is sent again whenever its contents differ from what was sent, whoever chang
 """
 
 import copy
+import datetime
 import io
+import itertools
 import pickle
 from types import FunctionType
 from typing import Any
@@ -16,6 +18,7 @@ from ansible.playbook.task import Task
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.common.snapshots import Snapshots
+from ansible_myelin._ansible.compat import value_types
 from ansible_myelin._ansible.protocol import references, updates
 from ansible_myelin._pool.journal import Journal, Place
 
@@ -34,6 +37,9 @@ _OPAQUE_WITH_SOURCE = _OPAQUE | {"_ds"}
 _PICKLED_FAITHFULLY = frozenset(
     {"builtins", "collections", "copyreg", "datetime", "decimal", "ipaddress", "markupsafe", "pathlib", "uuid"}
 )
+# A template gets these uncopied, so it can tell one object from two equal ones: `to_yaml` writes an alias for it.
+# YAML's anchors put one in several playbook objects, which are pickled apart.
+_WITH_IDENTITY = (datetime.date, *value_types.UNCOPIED)
 
 
 class UnpicklableError(Exception):
@@ -81,23 +87,25 @@ class ObjectWriter:
         self._inventory = inventory
         self._sent: dict[int, _Sent] = {}
         self._values: dict[int, tuple[Any, _native.Snapshot, Place]] = {}
+        self._shared: dict[int, tuple[Any, _native.Snapshot, int]] = {}
+        self._numbers = itertools.count()
         self.text_types: set[type] = set()
         self._reachable: dict[tuple[int, ...], list[_Sent]] = {}
 
-    def dumps(self, value: Any) -> bytes:
+    def dumps(self, value: Any, *, is_from_playbook: bool = False) -> bytes:
         """Pickle a value that is sent once. Playbook objects in it go by number."""
-        payload, records = self._pickle(value)
+        payload, records = self._pickle(value, is_from_playbook)
         self._publish(records)
         return payload
 
-    def place_of(self, value: Any) -> Place:
+    def place_of(self, value: Any, *, is_from_playbook: bool = False) -> Place:
         """Store a value, unless it is stored already and is still the same."""
         known = self._values.get(id(value))
         if known is None or not known[1].unchanged():
             known = self._values[id(value)] = (
                 value,
                 self._snapshots.of_variables(value),
-                self._journal.store(self.dumps(value)),
+                self._journal.store(self.dumps(value, is_from_playbook=is_from_playbook)),
             )
         return known[2]
 
@@ -141,8 +149,8 @@ class ObjectWriter:
         if not is_task:
             for name in _SEPARATE:
                 if isinstance(state.get(name), dict) and state[name]:
-                    state[name] = _Stored(self.place_of(state[name]))
-        payload, refers_to = self._pickle(state)
+                    state[name] = _Stored(self.place_of(state[name], is_from_playbook=name == "_vars"))
+        payload, refers_to = self._pickle(state, is_from_playbook=True)
         if record.snapshots is not None and refers_to != record.refers_to:
             self._reachable.clear()
         self._journal.entries.append(
@@ -154,15 +162,23 @@ class ObjectWriter:
             self._snapshots.of_variables(*map(live.get, _SEPARATE)),
         )
 
-    def _pickle(self, value: Any) -> tuple[bytes, list[_Sent]]:
+    def _pickle(self, value: Any, is_from_playbook: bool) -> tuple[bytes, list[_Sent]]:
         buffer = io.BytesIO()
         pickler = _Pickler(buffer, 5)
-        pickler.writer, pickler.met = self, []
+        pickler.writer, pickler.met, pickler.is_from_playbook, pickler.twin = self, [], is_from_playbook, None
         try:
             pickler.dump(value)
         except (pickle.PicklingError, TypeError, AttributeError, RecursionError, AnsibleError) as error:
             raise UnpicklableError from error
         return buffer.getvalue(), pickler.met
+
+    def number_of_shared(self, value: Any) -> int:
+        """The same for as long as the value's contents are."""
+        known = self._shared.get(id(value))
+        if known is None or not known[1].unchanged():
+            attributes = getattr(value, "__dict__", None)
+            known = self._shared[id(value)] = value, _native.Snapshot([value, attributes]), next(self._numbers)
+        return known[2]
 
     def reduce(self, thing: Any, met: list[_Sent]) -> Any:
         if id(thing) in self._inherited:
@@ -181,6 +197,9 @@ class ObjectWriter:
 class _Pickler(pickle.Pickler):
     writer: ObjectWriter
     met: list[_Sent]
+    is_from_playbook: bool
+    # The copy of a shared value that is about to be pickled in its place.
+    twin: Any
 
     def reducer_override(self, obj: Any) -> Any:
         kind = type(obj)
@@ -189,4 +208,7 @@ class _Pickler(pickle.Pickler):
         reduced = self.writer.reduce(obj, self.met)
         if issubclass(kind, str):
             self.writer.text_types.add(kind)
+        elif self.is_from_playbook and isinstance(obj, _WITH_IDENTITY) and obj is not self.twin:
+            self.twin = copy.copy(obj)
+            return references.SharedValue, (self.writer.number_of_shared(obj), self.twin)
         return reduced

@@ -77,20 +77,23 @@ class Code:
         classes = {kind for kind in classes if str(kind.__module__).startswith(_PACKAGES)}
         # The only referent of a class's read-only view is the dict behind it.
         namespaces = modules + [gc.get_referents(vars(kind))[0] for kind in classes]
-        self._namespaces = [(each, _shallow(each), _code_in(each)) for each in namespaces]
+        self._namespaces = [(each, _code_in(each)) for each in namespaces]
+        self._snapshots = list(map(_shallow, namespaces))
 
     def unchanged(self) -> bool:
-        for index, (namespace, snapshot, code) in enumerate(self._namespaces):
-            if not snapshot.unchanged():
+        if all(map(_native.Snapshot.unchanged, self._snapshots)):
+            return True
+        for index, (namespace, code) in enumerate(self._namespaces):
+            if not self._snapshots[index].unchanged():
                 now = _code_in(namespace)
                 if now.keys() != code.keys() or any(now[name] is not code[name] for name in now):
                     return False
-                self._namespaces[index] = namespace, _shallow(namespace), code
+                self._snapshots[index] = _shallow(namespace)
         return True
 
 
 def _shallow(namespace: dict[str, Any]) -> _native.Snapshot:
-    return _native.Snapshot(namespace, frozenset(namespace))
+    return _native.Snapshot.of_top_levels([namespace])
 
 
 def _code_in(namespace: dict[str, Any]) -> dict[str, Any]:

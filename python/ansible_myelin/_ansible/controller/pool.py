@@ -6,7 +6,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
-from ansible_myelin._ansible.controller.lanes import Forks
+from ansible_myelin._ansible.controller.lanes import Lanes
 from ansible_myelin._ansible.controller.publisher import Publisher
 from ansible_myelin._ansible.controller.variables import VariableRecorder
 from ansible_myelin._ansible.installation import Installation
@@ -24,17 +24,17 @@ class WorkerPool:
         installation: Installation,
         observer: Observer,
         recorder: VariableRecorder,
-        forks: Forks,
         worker_main: WorkerMain,
     ) -> None:
         self.tqm = tqm
         # Another strategy may have wrapped Ansible in other ways, as Mitogen's do.
         self.strategy_class = type(strategy)
-        self.observer, self.recorder, self.forks = observer, recorder, forks
+        self.observer, self.recorder = observer, recorder
         # Between the plays of a playbook only Ansible runs. A program that runs plays itself may change anything.
         self.outlasts_plays = _is_in_playbook()
         manager, inventory, loader = tqm.get_variable_manager(), tqm.get_inventory(), tqm.get_loader()
-        self.publisher = Publisher(manager, inventory, loader, installation, recorder)
+        self.publisher = Publisher(manager, inventory, loader, installation.snapshots, recorder)
+        self.lanes = Lanes(installation, self.publisher, manager)
         try:
             self.model = models.BY_NAME[installation.settings.process_model](worker_main, tqm._forks, Display().warning)
         except OSError as error:

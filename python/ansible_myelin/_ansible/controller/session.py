@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import multiprocessing
 import os
 import queue
 import sys
@@ -36,6 +37,13 @@ def _exists(pid: int) -> bool:
     except (ProcessLookupError, PermissionError):
         return False
     return True
+
+
+def _flush_output() -> None:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        # As at a fork, a closed stream does not stop the run.
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
 
 
 class _WakingQueue(queue.Queue[Any]):
@@ -88,6 +96,10 @@ class Session:
         self._profile = pool.observer.profile
         pool.model.expect(len(tqm._workers))
         self._running: dict[JobHandle, None] = {}
+        # Jobs that have ended and still have their slots, each with its result, and whether its worker is exiting.
+        self._ended: list[tuple[JobHandle, Any, bool]] = []
+        self._has_started_job = False
+        self._has_unflushed_results = False
         self._free_slots = dict.fromkeys(range(len(tqm._workers)))
         # For slots whose job is over and whose worker is exiting: its pid, and when to stop waiting for it.
         self._exiting: dict[int, tuple[int, float]] = {}
@@ -126,6 +138,8 @@ class Session:
             if self._running or not self.pool.outlasts_plays:
                 self.pool.close()
         finally:
+            for handle, *_ in self._ended:
+                handle.is_running = False
             for handle in self._running:
                 handle.is_running = False
                 if handle.worker_pid:
@@ -161,7 +175,7 @@ class Session:
             # Which slots count depends on a template that only the strategy may render.
             self.strategy._cur_worker = 0
         else:
-            while not self._free_slots and (self._running or self._exiting):
+            while not self._free_slots and (self._running or self._ended or self._exiting):
                 self._interruption.raise_if_dropped()
                 self._wait_for_slot(_LONGEST_WAIT)
             self.strategy._cur_worker = next(iter(self._free_slots), 0)
@@ -172,6 +186,10 @@ class Session:
             self._is_queueing = False
 
     def start(self, handle: JobHandle) -> None:
+        # Stock gets these two from starting a process, and nothing else flushes its output.
+        _flush_output()
+        multiprocessing.active_children()
+        self._has_started_job, self._has_unflushed_results = True, False
         self._running[handle] = None
         if self._profile:
             self._profile.job_began(handle)
@@ -183,7 +201,7 @@ class Session:
             self.pool.model.put_job(handle)
             while self.pool.model.has_backlog:
                 self._interruption.raise_if_dropped()
-                self.wait(_LONGEST_WAIT)
+                self.wait(_LONGEST_WAIT, has_more_jobs=True)
         except NoWorkerError as error:
             raise AnsibleError(str(error)) from None
         except (OSError, EOFError, AssertionError) as error:
@@ -200,6 +218,10 @@ class Session:
         self._interruption.raise_if_dropped()
         has_work = bool(self.strategy._results) and not self._is_queueing
         timeout, self._idle_time = self._idle_time, min(_LONGEST_WAIT, max(seconds, self._idle_time * 8))
+        if timeout == _LONGEST_WAIT and self._has_unflushed_results:
+            # Stock may have printed them while it was still forking for other hosts.
+            self._has_unflushed_results = False
+            _flush_output()
         wait = self._wait_for_slot if self._profile and self._holds_hosts_back(self._profile) else self.wait
         wait(0 if has_work else timeout if self._running else min(timeout, seconds))
 
@@ -221,15 +243,27 @@ class Session:
         if self._polls > 100 + 4 * len(self.tqm._workers) and self.is_open:
             self.wait(0.01)
 
-    def wait(self, timeout: float) -> None:
-        """Wait once for workers, and pass on what they sent."""
+    def poll(self) -> None:
+        """The strategy looks for results. Right after it has started a job, it may well have more to start."""
+        has_more_jobs, self._has_started_job = self._has_started_job, False
+        self.wait(0, has_more_jobs=has_more_jobs)
+
+    def wait(self, timeout: float, *, has_more_jobs: bool = False) -> None:
+        """Wait once for workers, and pass on what they sent.
+
+        Stock forks for as many hosts as it has slots before the first of them ends. So while the strategy has more
+        jobs to start, it is given no job's result, which those would see.
+        """
         if self._is_waiting:
             return
         self._is_waiting = True
         self._polls = 0
         try:
-            for result in self.pool.model.get_results(timeout):
+            is_due = self._ended and not has_more_jobs
+            for result in self.pool.model.get_results(0 if is_due else timeout, has_more_jobs=has_more_jobs):
                 self._take(result)
+            if not has_more_jobs:
+                self._release_ended()
             if self._exiting:
                 self._free_slots_of_exited()
             self._deliver()
@@ -244,18 +278,28 @@ class Session:
 
     def _take(self, result: Result) -> None:
         handle: JobHandle | None = result.job  # type: ignore[assignment]
-        if (message := results.read(handle, result.payload, result.verdict)) is not None:
-            self._inbox.append(message)
+        message = results.read(handle, result.payload, result.verdict)
         if handle and result.verdict:
             del self._running[handle]
-            # In stock a slot is taken until its worker has exited, so with one slot the next task comes after that.
-            if result.verdict.retire and all(other.worker_pid != handle.worker_pid for other in self._running):
-                self._exiting[handle.slot] = handle.worker_pid, time.monotonic() + _LONGEST_EXIT
-            else:
-                self._free_slots[handle.slot] = None
+            is_last = result.verdict.retire and all(other.worker_pid != handle.worker_pid for other in self._running)
+            self._ended.append((handle, message, bool(is_last)))
             self._observer.job_ended(handle, handle.finish(result.verdict))
             if self._profile:
                 self._profile.job_ended(handle, result.verdict.cost)
+        elif message is not None:
+            self._inbox.append(message)
+
+    def _release_ended(self) -> None:
+        for handle, message, is_exiting in self._ended:
+            handle.is_running = False
+            self._inbox.append(message)
+            self._has_unflushed_results = True
+            # In stock a slot is taken until its worker has exited, so with one slot the next task comes after that.
+            if is_exiting:
+                self._exiting[handle.slot] = handle.worker_pid, time.monotonic() + _LONGEST_EXIT
+            else:
+                self._free_slots[handle.slot] = None
+        self._ended.clear()
 
     def _free_slots_of_exited(self) -> None:
         for slot, (pid, deadline) in list(self._exiting.items()):

@@ -15,6 +15,8 @@ from ansible_myelin import _native
 from ansible_myelin._ansible.common import deferred
 from ansible_myelin._ansible.common.deferred import DeferredVariables
 from ansible_myelin._ansible.common.snapshots import Snapshots
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.plugins.lists import Safety
 from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
@@ -30,22 +32,33 @@ class VariableSources:
         # The contents of each of the play's `vars_files`.
         self.vars_files: list[Mapping[str, Any]] = []
         self.plugin_vars: list[Any] = []
-        self.needs_process = False
+        # That of the action plugin which the strategy has found for the job.
+        self.action = Safety.THREAD_SAFE
         self.outdated: Reason | None = None
         self.variables: Any = {}
         self._expected: dict[str, Any] = {}
         self._snapshot = _native.Snapshot(None)
+        self._stored: list[Any] = []
 
     def seal(self, variables: Any, variable_manager: Any, snapshots: Snapshots) -> None:
-        self._inventory = variable_manager._inventory
+        self._manager, self._inventory = variable_manager, variable_manager._inventory
         self.note_inventory()
         self.variables = variables
         if not self.is_deferred:
             self._expected = variables.copy()
             # Callbacks run between now and the job's start. What they change here, a stock job would not see.
-            self._snapshot = snapshots.of_variables(
-                self.task.vars, self.play.vars, self.host.vars, variable_manager._extra_vars
-            )
+            sources = [self.task.vars, self.play.vars, self.host.vars, variable_manager._extra_vars]
+            if snapshots.is_thorough:
+                self._stored = self._in_stores()
+                role = self.task._role
+                sources += [*self._stored, *(group.vars for group in self.host.groups)]
+                sources += [role._default_vars, role._role_vars] if role else ()
+            self._snapshot = snapshots.of_variables(*sources)
+
+    def _in_stores(self) -> list[Any]:
+        manager, name = self._manager, self.host.name
+        facts = features.facts_in_memory(manager._fact_cache).get(features.key_of_facts(manager._fact_cache, name))
+        return [facts, manager._vars_cache.get(name), manager._nonpersistent_fact_cache.get(name)]
 
     @property
     def is_deferred(self) -> bool:
@@ -65,6 +78,7 @@ class VariableSources:
         return (
             all(name in self._expected for name in STRATEGY_VARIABLES)
             and self._snapshot.unchanged()
+            and (not self._stored or all(map(operator.is_, self._stored, self._in_stores())))
             and self._groups is self._inventory._inventory._groups_dict_cache
             and _are_same(self._present(), self._expected)
             and (constants.DEFAULT_HASH_BEHAVIOUR != "merge" or _merge_in_any_order([self.play.vars, *self.vars_files]))

@@ -1,19 +1,21 @@
-"""The plugins that have been read, and what each may share. A plugin that is in no list is watched."""
+"""The plugins that have been read, and what each may share. A job that uses any other has a process of its own."""
 
 import enum
 import functools
 import os
 import sys
 
+from ansible_myelin._ansible.compat import features
 
-class Safety(enum.Enum):
+
+class Safety(enum.IntEnum):
+    """From what can share most to what can share least."""
+
     THREAD_SAFE = enum.auto()
     # Leaves nothing behind, but uses something that a process has only one of.
     NEEDS_PROCESS = enum.auto()
     # The user says that it leaves nothing behind.
     TRUSTED = enum.auto()
-    # Nobody has read it, but what it leaves behind in this job will show.
-    WATCHED = enum.auto()
     UNVETTED = enum.auto()
 
 
@@ -49,6 +51,8 @@ _NEEDING_A_PROCESS = _files("action", "add_host group_by pause") | _files("looku
 
 # Ansible's and Mitogen's own, by folder and file.
 BUILT_IN = dict.fromkeys(_THREAD_SAFE, Safety.THREAD_SAFE) | dict.fromkeys(_NEEDING_A_PROCESS, Safety.NEEDS_PROCESS)
+# Without data tags, it gives the vault value that it is applied to another password, for good.
+CHANGING_VARIABLES = frozenset(() if features.HAS_DATA_TAGS else ["ansible.builtin.unvault"])
 # Plugin types whose code never runs in a job, or is only text.
 OUTSIDE_JOBS = frozenset({"callback", "doc_fragments", "inventory", "strategy"})
 

@@ -1,20 +1,22 @@
-"""Noticing each plugin as it is loaded, and deciding whether a worker can be reused after it."""
+"""Noticing each plugin before its code runs, so that an unvetted one runs only in a process that ends with its job."""
 
+import ast
 import fnmatch
 import functools
 import os
 import random
-import re
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import ansible
 from ansible.plugins import loader as loaders
+from ansible.utils.collection_loader._collection_finder import _get_collection_metadata
 
 from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.plugins import lists
 from ansible_myelin._ansible.plugins.lists import Safety
-from ansible_myelin._ansible.plugins.watching import Watching
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
@@ -23,12 +25,10 @@ from ansible_myelin._pool.scope import Scope
 
 _BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
 _LOADER = "ansible.plugins.loader:"
-_NAME_IN_PYTHON = re.compile(r"""(?<=['"])\w+(?=['"])|(?<=def )\w+""")
 
 # Keys in a job's scope.
-_IMPORTED = "has itself imported this plugin's file"
-MAY_NEED_A_PROCESS = "tells whether a template that is yet to be rendered could be unsafe on a thread"
 _THIRD_PARTY = "has used a plugin that is neither built in nor on the shipped list"
+HAS_ACTION = "has made an action plugin that may have effects"
 
 
 @functools.cache
@@ -46,6 +46,13 @@ def has_used_third_party(scope: Scope | None) -> bool:
     return scope is not None and _THIRD_PARTY in scope.own
 
 
+def own_files(loader: Any) -> list[str]:
+    """The plugins' files in the project's and the user's folders, outside collections."""
+    folders = (Path(each.path) for each in loader._get_paths_with_context() if not each.internal)
+    paths = (str(path) for folder in folders for path in sorted(folder.glob("*.py")) if path.stem != "__init__")
+    return [path for path in paths if not _built_in_file(path)]
+
+
 def _may_have_effects(plugin: Any) -> bool:
     return _built_in_file(getattr(plugin, "_original_path", None)) not in lists.WITHOUT_EFFECTS
 
@@ -56,7 +63,29 @@ def _name_in(module_name: str) -> str:
     return ".".join(parts[1:3] + parts[5:]) if parts[0] == "ansible_collections" else parts[-1]
 
 
-def _move_for(scope: Scope, safety: Safety) -> None:
+def _keys_in(path: str) -> Iterator[str]:
+    """What a file of filters or tests may call them, read without importing it."""
+    try:
+        tree = ast.parse(Path(path).read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Dict):
+            yield from (str(key.value) for key in node.keys if isinstance(key, ast.Constant))
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", None) == "dict":
+            yield from (keyword.arg for keyword in node.keywords if keyword.arg)
+
+
+@functools.cache
+def _in_collection(kind: str, name: str) -> str | None:
+    """The full name of a filter or a test that Ansible would look for in a collection other than its own."""
+    short = name.removeprefix("ansible.legacy.").removeprefix("ansible.builtin.")
+    routing = _get_collection_metadata("ansible.builtin").get("plugin_routing", {}).get(kind, {})
+    full: str = routing.get(short, {}).get("redirect", short)
+    return full if "." in full and not full.startswith("ansible.builtin.") else None
+
+
+def move_for(scope: Scope, safety: Safety) -> None:
     """Start the job again where the plugin is safe, if it has done nothing yet."""
     if safety is Safety.UNVETTED and scope.lane is not Lane.FORK:
         scope.hand_back(Lane.FORK, Reason.UNVETTED_PLUGIN)
@@ -64,10 +93,25 @@ def _move_for(scope: Scope, safety: Safety) -> None:
         scope.hand_back(Lane.PERSISTENT)
 
 
-def _leave_thread_in_time(scope: Scope) -> None:
-    """The job is about to have its first effect, and has templates yet to render."""
-    if not scope.has_effects and (check := scope.own.get(MAY_NEED_A_PROCESS)) and check():
-        scope.hand_back(Lane.PERSISTENT)
+def _admit(kind: str, name: str, safety: Safety) -> None:
+    """Code of the plugin is about to run."""
+    if safety is Safety.THREAD_SAFE:
+        return
+    if (scope := scopes.current()) is None:
+        events.controller_uses_plugin(kind, safety)
+        return
+    move_for(scope, safety)
+    if safety >= Safety.TRUSTED:
+        scope.note_effect()
+        if not has_used_third_party(scope):
+            scope.own[_THIRD_PARTY] = True
+            if safety is Safety.TRUSTED:
+                events.trusted_plugin_used()
+            # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
+            scope.at_end.append(random.seed)
+    if safety is Safety.UNVETTED:
+        scope.unvetted.add(f"{kind}:{name}")
+        scope.taint(Reason.UNVETTED_PLUGIN)
 
 
 class Vetting(PatchSet):
@@ -77,32 +121,21 @@ class Vetting(PatchSet):
 
     def __init__(self, trusted: tuple[str, ...]) -> None:
         self._trusted = trusted
-        self.watching = Watching()
         self._kinds: dict[str, str] = {}
         self.safety = functools.cache(self._look_up)
 
-    @functools.cached_property
-    def names_in_own_files(self) -> frozenset[str]:
-        """What the user's filters and tests may be called, told without importing them, which could have effects.
-
-        Only for a worker, which is replaced when plugins change.
-        """
-        names: set[str] = set()
-        for loader in (loaders.filter_loader, loaders.test_loader):
-            for folder in (each.path for each in loader._get_paths_with_context() if not each.internal):
-                for path in filter(Path.is_file, Path(folder).glob("*.py")):
-                    names.update(_NAME_IN_PYTHON.findall(path.read_text(errors="replace")))
-        return frozenset(names)
+    def _is_trusted(self, *names: str) -> bool:
+        return any(fnmatch.fnmatchcase(name, pattern) for name in names for pattern in self._trusted)
 
     def _look_up(self, name: str, path: str | None) -> Safety:
-        short, file = name.rpartition(".")[2], _built_in_file(path)
+        file = _built_in_file(path)
         if file.partition("/")[0] in lists.OUTSIDE_JOBS:
             return Safety.THREAD_SAFE
+        if file == "filter/encryption" and name in lists.CHANGING_VARIABLES:
+            return Safety.UNVETTED
         if listed := lists.BUILT_IN.get(file) or lists.SHIPPED.get(name):
             return listed
-        if any(fnmatch.fnmatchcase(form, pattern) for pattern in self._trusted for form in (name, short)):
-            return Safety.TRUSTED
-        return Safety.UNVETTED
+        return Safety.TRUSTED if self._is_trusted(name, name.rpartition(".")[2]) else Safety.UNVETTED
 
     def safety_of(self, plugin: Any) -> Safety:
         return self.safety(name_of(plugin), plugin._original_path)
@@ -114,100 +147,74 @@ class Vetting(PatchSet):
     def trusts_module(self, module_name: str) -> bool:
         return self.safety(_name_in(module_name), None) is not Safety.UNVETTED
 
-    def _may_watch(self, scope: Scope, kind: str, name: str) -> bool:
-        """What one job changes can be told only where it runs alone."""
-        if scope.lane is Lane.FORK or not self.watching.is_hopeful(kind, name, scope):
-            return False
-        _move_for(scope, Safety.WATCHED)
-        return scope.lane is Lane.PERSISTENT
+    def unvetted_files(self, loader: Any) -> list[str]:
+        """The names of the files that a search for any filter, or for any test, imports and that nobody vouches for."""
+        names = {path: Path(path).stem for path in own_files(loader)}
+        return [name for path, name in names.items() if not (self._trusted and self._is_trusted(name, *_keys_in(path)))]
 
-    def _note(self, kind: str, plugin: Any) -> None:
-        """`plugin` is about to be used."""
-        safety, scope = self.safety_of(plugin), scopes.current()
-        if scope is None:
-            if safety is not Safety.THREAD_SAFE:
-                events.controller_loaded_plugin(kind, safety, plugin)
-            return
-        may_watch = safety is Safety.UNVETTED and self._may_watch(scope, kind, name_of(plugin))
-        if may_watch and self.watching.admit(scope, kind, name_of(plugin), plugin):
-            safety = Safety.WATCHED
-        # A fork would import its file a second time.
-        is_imported = scope.lane is Lane.PERSISTENT and (_IMPORTED, plugin._original_path) in scope.own
-        if safety is not Safety.THREAD_SAFE and not is_imported:
-            _move_for(scope, safety)
-        if safety in (Safety.TRUSTED, Safety.WATCHED, Safety.UNVETTED):
-            scope.note_effect()
-            if not has_used_third_party(scope):
-                scope.own[_THIRD_PARTY] = True
-                if safety is not Safety.UNVETTED:
-                    events.trusted_plugin_used()
-                # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
-                scope.at_end.append(random.seed)
-            if safety is Safety.UNVETTED:
-                scope.unvetted.add(f"{kind}:{name_of(plugin)}")
-                scope.taint(Reason.UNVETTED_PLUGIN)
-        if kind == "lookup" and _may_have_effects(plugin):
-            _leave_thread_in_time(scope)
-            scope.note_effect()
-            scope.note_wait()
+    def safety_of_jinja_name(self, loader: Any, name: str) -> tuple[str, Safety]:
+        """The full name and the safety of a filter or a test, found without importing any."""
+        plugin = loader._cached_non_collection_wrappers.get(name.removeprefix("ansible.legacy."))
+        if hasattr(plugin, "_original_path"):
+            return name_of(plugin), self.safety_of(plugin)
+        full = _in_collection(self._kind_of(loader), name)
+        return (full, self.safety(full, None)) if full else (name, Safety.THREAD_SAFE)
+
+    def _kind_of(self, loader: Any) -> str:
+        return self._kinds.get(loader.subdir) or self._kinds.setdefault(loader.subdir, loader.type)
+
+    @around(_LOADER + "PluginLoader._load_module_source(path)", "Importing a plugin runs its code")
+    def vet_import(self, load: Function, loader: Any, *args: Any, **kwargs: Any) -> Any:
+        module_name, path = args or (kwargs["python_module_name"], kwargs["path"])
+        is_new = not (module_name in sys.modules or f"{loader.package}.{module_name}" in sys.modules)
+        if not _built_in_file(path) and loader is not loaders.fragment_loader:
+            if scopes.current() is None:
+                if is_new:
+                    events.controller_imports_plugin()
+            # Filters and tests come many at once, and are vetted as a search begins.
+            elif not isinstance(loader, loaders.Jinja2Loader):
+                name = _name_in(str(module_name))
+                if (safety := self.safety(name, path)) is Safety.UNVETTED:
+                    _admit(self._kind_of(loader), name, safety)
+        return load(loader, *args, **kwargs)
 
     @around(_LOADER + "PluginLoader._update_object(obj)", "Each plugin that is used is vetted")
     def vet_plugin(self, update: Function, loader: Any, *args: Any, **kwargs: Any) -> None:
         update(loader, *args, **kwargs)
-        kind = self._kinds.get(loader.subdir) or self._kinds.setdefault(loader.subdir, loader.type)
-        # Looking for one filter loads the files of all, so those count only when they are asked for by name.
+        kind, plugin = self._kind_of(loader), args[0] if args else kwargs["obj"]
         if kind not in lists.OUTSIDE_JOBS and not isinstance(loader, loaders.Jinja2Loader):
-            self._note(kind, args[0] if args else kwargs["obj"])
+            _admit(kind, name_of(plugin), self.safety_of(plugin))
+            if kind == "lookup" and _may_have_effects(plugin) and (scope := scopes.current()):
+                scope.note_effect()
+                scope.note_wait()
 
-    @around(
-        _LOADER + "PluginLoader._load_module_source(path)", "Importing a plugin runs its code, which is vetted first"
-    )
-    def vet_import(self, load: Function, loader: Any, *args: Any, **kwargs: Any) -> Any:
-        if loader is not loaders.fragment_loader and (scope := scopes.current()):
-            module_name, path = args or (kwargs["python_module_name"], kwargs["path"])
-            # Asking for any filter imports the files of all.
-            name, is_jinjas = _name_in(str(module_name)), isinstance(loader, loaders.Jinja2Loader)
-            safety = self.safety(name, path)
-            if is_jinjas:
-                scope.own[_IMPORTED, path] = True
-            if not is_jinjas or str(module_name).startswith("ansible_collections."):
-                if safety is Safety.UNVETTED and self._may_watch(scope, loader.type, name):
-                    self.watching.begin_job(scope)
-                    scope.own[_IMPORTED, path] = True
-                elif not is_jinjas:
-                    _move_for(scope, safety)
-            with self.watching.importing(path, is_plugin=True, is_library=safety is not Safety.UNVETTED):
-                return load(loader, *args, **kwargs)
-        return load(loader, *args, **kwargs)
+    @around(_LOADER + "Jinja2Loader._ensure_non_collection_wrappers", "Any filter or test imports the project's own")
+    def vet_own_files(self, load: Function, loader: Any, *args: Any, **kwargs: Any) -> None:
+        if not loader._cached_non_collection_wrappers:
+            for name in self.unvetted_files(loader):
+                if scopes.current():
+                    _admit(self._kind_of(loader), name, Safety.UNVETTED)
+                else:
+                    events.controller_imports_plugin()
+        load(loader, *args, **kwargs)
 
     @around(_LOADER + "Jinja2Loader.get_with_context(name)", "Each filter and test that is used is vetted")
     def vet_jinja_plugin(self, get: Function, loader: Any, name: str, *args: Any, **kwargs: Any) -> Any:
-        is_in_collection = "." in name and not name.startswith(("ansible.builtin.", "ansible.legacy."))
-        unread, scope = name if is_in_collection and name not in lists.SHIPPED else None, scopes.current()
-        if unread and scope:
-            # Its collection is about to be imported. The name may yet turn out to redirect to a vetted one.
-            _move_for(scope, Safety.NEEDS_PROCESS)
-        elif scope and scope.lane is Lane.THREAD and name.rpartition(".")[2] in self.names_in_own_files:
-            # Moved after the search, the job would import the file twice.
-            _move_for(scope, Safety.NEEDS_PROCESS)
-        if scope and self.watching.is_first_search(scope, loader, unread):
-            with self.watching.searching():
-                found = get(loader, name, *args, **kwargs)
-        else:
-            found = get(loader, name, *args, **kwargs)
-        if found.object is not None:
-            self._note("filter" if loader is loaders.filter_loader else "test", found.object)
+        loader._ensure_non_collection_wrappers()
+        full, safety = self.safety_of_jinja_name(loader, name)
+        _admit(self._kind_of(loader), full, safety)
+        found = get(loader, name, *args, **kwargs)
+        if found.object is not None and (actual := self.safety_of(found.object)) > safety:
+            # A vetted name has led to another collection, whose files are imported by now.
+            if actual is Safety.UNVETTED and (scope := scopes.current()):
+                scope.taint(Reason.UNVETTED_PLUGIN)
+            _admit(self._kind_of(loader), name_of(found.object), actual)
         return found
 
     @around("ansible.plugins.action:ActionBase.__init__", "A job that may have acted is never started again")
     def note_effect(self, initialise: Function, action: Any, *args: Any, **kwargs: Any) -> None:
         initialise(action, *args, **kwargs)
-        scope = scopes.current()
-        file = _built_in_file(getattr(action, "_original_path", None))
-        if scope and scope.lane is Lane.THREAD and file == "action/template":
-            # It makes a temporary folder on the target, renders, and then acts through `copy`. If the check misses
-            # a plugin, making that folder twice does less harm than running the plugin on a thread.
-            _leave_thread_in_time(scope)
-        elif scope and _may_have_effects(action):
+        if (scope := scopes.current()) and _may_have_effects(action):
+            scope.own[HAS_ACTION] = True
             scope.note_effect()
             scope.waited |= getattr(action, "_requires_connection", True)

@@ -11,6 +11,10 @@ class StoredValue:
     """Given a place."""
 
 
+class SharedValue:
+    """Given a number and a value. Each pickle that has the number gets the value that was read first."""
+
+
 class InheritedObject:
     """Given an index into `inherited_objects`."""
 

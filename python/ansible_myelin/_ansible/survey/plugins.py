@@ -125,10 +125,7 @@ def _note_plugins_of_jobs(found: Survey, vetting: Vetting, uses: dict[Use, str])
     for use, place in (dict.fromkeys(defaults, "the default") | uses).items():
         if use.kind in _IN_JOBS and (plugin := _load(use, found.skipped)) and not vetting.is_vetted(plugin):
             unvetted.setdefault((use.kind, name_of(plugin)), Plugin(use.kind, name_of(plugin), place))
-    # It watches only once it has a variable manager.
-    vetting.watching.follow(object())
-    for each in unvetted.values():
-        (found.watched if vetting.watching.is_hopeful(each.kind, each.name) else found.forked).append(each)
+    found.forked += unvetted.values()
     # Asking for any name that is not built in imports them all.
     for kind in ("filter", "test"):
         _load(Use(kind, "no_such_name"))

@@ -7,15 +7,12 @@ from typing import IO, Any
 from ansible.errors import AnsibleError
 from ansible.executor.process.worker import WorkerProcess
 
-from ansible_myelin import _native
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.protocol.results import WorkerQueue
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import children
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
-from ansible_myelin._pool.reasons import Reason
-from ansible_myelin._pool.scope import Scope
 from ansible_myelin._pool.worker.port import Port
 
 
@@ -48,25 +45,6 @@ class StandIn(WorkerProcess):
     def pid(self) -> int:
         return os.getpid()
 
-    def _run(self) -> Any:
-        scope = scopes.required()
-        if scope.lane is Lane.PERSISTENT and self._task.timeout:
-            _have_group_alone(scope)
-        return super()._run()
-
-
-def _have_group_alone(scope: Scope) -> None:
-    """A timeout ends the orphans in the worker's process group, so none of them may come from an earlier job."""
-
-    def keep_it_so() -> None:
-        # Where every task has a timeout, a new worker costs less than forking each of them from now on.
-        if _native.leads_others():
-            scope.retire_because(Reason.LEFTOVERS)
-
-    if _native.leads_others():
-        scope.hand_back(Lane.FORK, Reason.LEFTOVERS)
-    scope.at_end.append(keep_it_so)
-
 
 def _input_for_plugins() -> IO[str]:
     return os.fdopen(os.dup(0)) if os.isatty(0) else open(os.devnull)
@@ -85,6 +63,7 @@ def prepare_process(arguments: dict[str, Any], port: Port) -> dict[str, Any]:
         attributes["_new_stdin"] = _input_for_plugins()
         children.leave_process_group()
     Timeouts().install()
+    InventoryTurns(port).install()
     return attributes
 
 
@@ -103,6 +82,23 @@ class Timeouts(PatchSet):
             scope.timed_out = True
         self._is_armed = bool(seconds)
         return remaining
+
+
+class InventoryTurns(PatchSet):
+    """Forks that do equal work all begin before the first of them edits the inventory, and edit it in that order."""
+
+    name = "inventory_turns"
+    need = Need.EVERYTHING
+    processes = Process.WORKER
+    releases = features.WITH_INVENTORY_RPC
+
+    def __init__(self, port: Port) -> None:
+        self._port = port
+
+    @around("ansible._internal._worker._inventory_rpc:InventoryRPC.get_client", "Hosts edit the inventory in order")
+    def await_turn(self, connect: Function, *_: Any) -> Any:
+        self._port.await_turn()
+        return connect()
 
 
 def run_as_stock(arguments: dict[str, Any], port: Port) -> None:

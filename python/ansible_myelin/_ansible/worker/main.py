@@ -1,7 +1,7 @@
 """Where a worker's life begins."""
 
 from ansible_myelin._ansible.common import events
-from ansible_myelin._ansible.plugins.vetting import Vetting
+from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.protocol.job import Inherited
 from ansible_myelin._ansible.worker import execution
 from ansible_myelin._ansible.worker.runner import JobRunner
@@ -29,15 +29,15 @@ class Worker(PatchSet):
         "ansible.playbook.block:Block._get_parent_attribute",
     )
 
-    def __init__(self, vetting: Vetting) -> None:
-        self._vetting = vetting
+    def __init__(self, installation: Installation) -> None:
+        self._installation = installation
 
     def main(self, start: Start) -> None:
         serving.main(self, start)
 
     def make_runner(self, inherited: Inherited, port: Port) -> JobRunner:
         assert inherited.journal is not None
-        return JobRunner(inherited.arguments, inherited.journal, port, self._vetting)
+        return JobRunner(inherited.arguments, inherited.journal, port, self._installation)
 
     def run_forked(self, inherited: Inherited, port: Port) -> None:
         events.job_began()

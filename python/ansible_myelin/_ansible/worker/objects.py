@@ -20,9 +20,11 @@ class _Unpickler(pickle.Unpickler):
 class ObjectReader:
     def __init__(self, journal: Journal, inherited: list[Any], inventory: Any) -> None:
         self._journal = journal
+        shared: dict[int, Any] = {}
         self._references: dict[str, Callable[..., Any]] = {
             references.PlaybookObject.__name__: self.shell_of,
             references.StoredValue.__name__: self.value,
+            references.SharedValue.__name__: shared.setdefault,
             references.InheritedObject.__name__: inherited.__getitem__,
             references.InventoryHost.__name__: inventory.get_host,
         }

@@ -1,6 +1,5 @@
 """Running job after job in one worker, each as if in a fresh fork."""
 
-import functools
 import io
 import pickle
 import sys
@@ -16,8 +15,8 @@ from ansible.utils.vars import combine_vars
 
 from ansible_myelin._ansible.common import clones, disk, events
 from ansible_myelin._ansible.compat import features
-from ansible_myelin._ansible.plugins.thread_check import ThreadCheck
-from ansible_myelin._ansible.plugins.vetting import MAY_NEED_A_PROCESS, Vetting
+from ansible_myelin._ansible.installation import Installation
+from ansible_myelin._ansible.plugins.lookahead import Lookahead
 from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES, Description
 from ansible_myelin._ansible.protocol.results import WorkerQueue
 from ansible_myelin._ansible.worker import execution
@@ -47,9 +46,8 @@ def _fold_into(play: Any, layers: list[Mapping[str, Any]]) -> None:
 
 
 class JobRunner:
-    def __init__(self, first: dict[str, Any], journal: Journal, port: Port, vetting: Vetting) -> None:
-        self._thread_check = ThreadCheck(vetting)
-        self._watching = vetting.watching
+    def __init__(self, first: dict[str, Any], journal: Journal, port: Port, installation: Installation) -> None:
+        self._lookahead = Lookahead(installation.vetting, installation.snapshots.is_thorough)
         self._port = port
         self._secrets = SecretSender(port.put_notice)
         self._attributes = execution.prepare_process(first, port)
@@ -99,14 +97,10 @@ class JobRunner:
             raise
         if any(name in worker._task_vars for name in self._session_variables):
             scope.hand_back(Lane.FORK, Reason.SESSION_ISOLATION)
-        if self._is_threaded:
-            check = functools.partial(self._thread_check.may_need_a_process, worker._task, worker._task_vars)
-            if check():
-                scope.hand_back(Lane.PERSISTENT)
-            scope.own[MAY_NEED_A_PROCESS] = functools.partial(check, acts_early=True)
         del scope.own[_HELD]
         for payload in () if job.is_repeat else held:
-            self._put_message(payload)
+            self._port.put_notice(payload)
+        self._lookahead.begin(scope, worker._task, worker._task_vars)
         try:
             with features.task_context(worker._task, worker._task_vars, worker._host):
                 worker._run()
@@ -114,7 +108,6 @@ class JobRunner:
             scope.muted = True
             self._loader.cleanup_all_tmp_files()
             watch.finish()
-            self._watching.end_job(scope)
             self._note_imports(scope)
 
     def _put_message(self, payload: bytes) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.common import events
+from ansible_myelin._ansible.compat import value_types
 from ansible_myelin._ansible.protocol import references
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, listens_to
 from ansible_myelin._pool import scope as scopes
@@ -23,10 +24,11 @@ _FACTS = frozenset({"ansible_facts"})
 _MADE_FOR_PLAY = _FACTS | {"vars"}
 _MADE_FOR_TASK = _MADE_FOR_PLAY | {"environment"}
 
-# Types that never change, or whose items are all that they hold. Ansible's own are added as they are met.
+# Types that never change, or whose items are all that they hold.
 _LISTED = (
     *(tuple, set, frozenset, bytes, range, type, collections.defaultdict),
     *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta),
+    *value_types.CONTAINERS,
 )
 
 
@@ -95,7 +97,7 @@ class SharedValues(PatchSet):
 
 
 class Watch:
-    """One for each job. Objects of other types than the listed ones are compared by their pickles."""
+    """One for each job. Ansible's own objects are compared by their attributes, and unlisted ones by pickle."""
 
     def __init__(self, watcher: SharedValues, scope: Scope) -> None:
         self._listed = watcher.listed
@@ -104,7 +106,7 @@ class Watch:
         self._others: dict[int, tuple[Any, bytes | None]] = {}
         # The roles that the job's task shares with other jobs.
         self.roles: list[Any] = []
-        self._attributes = _native.Snapshot(None)
+        self._attributes: list[_native.Snapshot] = []
         scope.own[Watch] = self
 
     def add(self, values: dict[str, Any], skip: frozenset[str] = _NOTHING) -> None:
@@ -116,22 +118,28 @@ class Watch:
         self._add_others(self._containers.deepen())
 
     def add_attributes(self) -> None:
-        self._attributes = _native.Snapshot.of_variables([vars(role) for role in self.roles], False)
+        self._attributes.append(_native.Snapshot.of_variables([vars(role) for role in self.roles], False))
 
     def _add_others(self, objects: list[Any]) -> None:
+        attributes = []
         for thing in objects:
             if references.is_ansibles(type(thing)):
-                self._listed.add(type(thing))
+                if hasattr(thing, "__dict__"):
+                    attributes.append(vars(thing))
+                else:
+                    self._listed.add(type(thing))
             elif id(thing) not in self._others:
                 if self._scope.lane is Lane.THREAD:
                     self._scope.hand_back(Lane.PERSISTENT)
                 self._others[id(thing)] = thing, _pickled(thing)
+        if attributes:
+            self._attributes.append(_native.Snapshot.of_top_levels(attributes))
 
     def covers(self, container: object) -> bool:
         return self._containers.covers(container)
 
     def finish(self) -> None:
-        if not (self._containers.unchanged() and self._attributes.unchanged()) or any(
+        if not (self._containers.unchanged() and all(map(_native.Snapshot.unchanged, self._attributes))) or any(
             before is None or before != _pickled(thing) for thing, before in self._others.values()
         ):
             self._scope.taint(Reason.SHARED_VALUE_CHANGED)

@@ -37,7 +37,8 @@ class Worker:
         try:
             self.child = spawn(
                 lambda: main(Start(writer, self.receipt, lane, first.ticket, first.inherited(), self._position)),
-                "myelin worker",
+                # Playbooks read Ansible's command line from their own process.
+                title=None,
             )
         finally:
             writer._close()

@@ -19,13 +19,22 @@ from ansible_myelin._pool.controller.handle import Worker
 from ansible_myelin._pool.controller.ordering import Ordering
 from ansible_myelin._pool.controller.pacing import Pacer
 from ansible_myelin._pool.controller.workers import WorkerSet
-from ansible_myelin._pool.jobs import Job, Lane, NoWorkerError, Result, Signal, Verdict, WorkerMain, split_tag
+from ansible_myelin._pool.jobs import (
+    Assignment,
+    Job,
+    Lane,
+    NoWorkerError,
+    Result,
+    Signal,
+    Verdict,
+    WorkerMain,
+    split_tag,
+)
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.reasons import Reason
 
 # This many new workers in a row that die before they begin a job end the run.
 _MOST_FAILED_STARTS = 5
-_FROM_SHARED_TO_PRIVATE = (Lane.THREAD, Lane.PERSISTENT, Lane.FORK)
 
 
 class ProcessModel:
@@ -43,7 +52,7 @@ class ProcessModel:
         self._backlog: collections.deque[Job] = collections.deque()
         self._held_for: float | None = None
         # Lanes that earlier jobs of a kind turned out to need.
-        self._needed_lanes: dict[Hashable, tuple[Lane, Reason | None]] = {}
+        self._needed_lanes: dict[Hashable, Assignment] = {}
         self._failed_starts = 0
         self._companions: dict[int, Companion] = {}
 
@@ -70,13 +79,19 @@ class ProcessModel:
         self._backlog.append(job)
         self._dispatch()
 
-    def get_results(self, timeout: float) -> list[Result]:
-        """Wait once. Each job's results come in order, and end with exactly one that has a verdict."""
+    def get_results(self, timeout: float, *, has_more_jobs: bool = False) -> list[Result]:
+        """Wait once. Each job's results come in order, and end with exactly one that has a verdict.
+
+        `has_more_jobs` means that the caller would by now have forked further jobs, so no job is given its turn.
+        """
+        # A job that lacks a worker needs one that is waiting for its turn to end.
+        if not has_more_jobs or (self._backlog and self._held_for is None):
+            for job in self._ordering.take_turns():
+                self.reply(job, b"")
         self._watch_companions()
         if self._backlog and self._held_for is not None:
             timeout = min(timeout, self._held_for)
-        if (left := self._ordering.seconds_left()) is not None:
-            timeout = min(timeout, left)
+        timeout = min(timeout, self._ordering.seconds_left())
         results: list[Result] = []
         for channel, tag, payload in self._queue._poll(timeout):
             if worker := self._workers.by_channel.get(channel):
@@ -121,35 +136,23 @@ class ProcessModel:
     def _dispatch(self) -> None:
         while self._backlog:
             job = self._backlog[0]
-            own = job.lane, job.reason
-            lanes = ((self.most_shared_lane, None), own, self._needed_lanes.get(job.kind, own))
-            job.lane, job.reason = max(lanes, key=lambda choice: _FROM_SHARED_TO_PRIVATE.index(choice[0]))
-            if self.most_shared_lane is Lane.FORK:
-                job.reason = Reason.PROCESS_MODEL
-            self._held_for = (job.lane is not Lane.FORK and self._pacer.delay(job)) or None
-            if self._held_for or (job.takes_turns and not self._ordering.is_next(job)) or not self._start(job):
+            self._held_for = self._pacer.delay(job) or None
+            if self._held_for or not self._start(job):
                 return
             self._backlog.popleft()
 
     def _start(self, job: Job) -> bool:
         if not self._workers.has_room_for_job():
             return False
-        described = None if job.lane is Lane.FORK else job.describe()
-        if isinstance(described, Reason):
-            job.reason, described = described, None
+        job.lane, job.reason, journal, description = job.assign(self.most_shared_lane, self._needed_lanes.get(job.kind))
         job.ticket = next(self._tickets)
         job.started = time.monotonic()
         since = _native.process_clock()
-        if described is None:
-            job.lane = Lane.FORK
-            job.before_fork()
-            worker = self._workers.start(job, Lane.FORK, None)
-        else:
-            worker = self._worker_for(job, described[0])
+        worker = self._worker_for(job, journal) if journal else self._workers.start(job, Lane.FORK, None)
         if worker is None:
             return False
-        self._workers.give(worker, job, described and described[1], since)
-        if described:
+        self._workers.give(worker, job, description, since)
+        if journal:
             self._pacer.started(job, worker.child.pid, on_new_worker=worker.is_new)
         return True
 
@@ -161,9 +164,9 @@ class ProcessModel:
         if kind == Signal.MESSAGE:
             results.append(Result(worker.jobs.get(ticket), payload))
             return
-        if kind == Signal.WAITING:
+        if kind in (Signal.WAITING, Signal.TURN):
             if ticket in worker.jobs:
-                self._ordering.excuse(worker.jobs[ticket])
+                (self._ordering.await_turn if kind == Signal.TURN else self._ordering.excuse)(worker.jobs[ticket])
             return
         job = worker.jobs.pop(ticket, None)
         if job is None:
@@ -172,7 +175,7 @@ class ProcessModel:
         self._failed_starts = 0
         if kind == Signal.RETURNED:
             lane, reason, retire = pickle.loads(payload)
-            self._needed_lanes[job.kind] = lane, reason
+            self._note_need(job, lane, reason)
             if retire:
                 self._workers.retire(worker, retire)
             self._start_again(job)
@@ -180,7 +183,7 @@ class ProcessModel:
             fields, result = pickle.loads(payload)
             verdict = Verdict(*fields)
             if verdict.tainted:
-                self._needed_lanes[job.kind] = Lane.FORK, verdict.retire
+                self._note_need(job, Lane.FORK, verdict.retire)
             if verdict.retire and job.lane is not Lane.FORK:
                 job.lane, job.reason = Lane.RETIRE, verdict.retire
                 self._workers.retire(worker, verdict.retire)
@@ -189,6 +192,10 @@ class ProcessModel:
             self._pacer.ended(job, verdict)
             results.append(Result(job, result, verdict))
         self._workers.release(worker)
+
+    def _note_need(self, job: Job, lane: Lane, reason: Reason | None) -> None:
+        if lane is Lane.FORK or job.kind not in self._needed_lanes:
+            self._needed_lanes[job.kind] = Assignment(lane, reason)
 
     def _on_exit(self, worker: Worker, results: list[Result]) -> None:
         ending = describe_exit(self._workers.reap(worker))

@@ -3,6 +3,7 @@
 Forks that do equal work end in the order in which they began. A warm worker would overtake a cold one.
 """
 
+import math
 import time
 from collections.abc import Hashable
 
@@ -16,6 +17,8 @@ class Ordering:
     def __init__(self) -> None:
         # The jobs of each kind, oldest first, with their last results once those have come.
         self._queues: dict[Hashable, dict[Job, Result | None]] = {}
+        # When each job that has asked for its turn was given it. Infinite while it waits.
+        self._turns: dict[Job, float] = {}
 
     def add(self, job: Job) -> None:
         if job.is_ordered:
@@ -25,22 +28,33 @@ class Ordering:
         """The job has begun to wait for something else, so none waits for it."""
         self._queues.get(job.kind, {}).pop(job, None)
 
-    def is_next(self, job: Job) -> bool:
-        """Whether every earlier job of its kind has ended, is excused, or is a fork, as it is."""
-        for earlier, result in self._queues.get(job.kind, {}).items():
-            if earlier is job:
-                break
-            if result is None and not (earlier.is_forked and job.is_forked):
-                return False
-        return True
+    def await_turn(self, job: Job) -> None:
+        self._turns[job] = math.inf
 
-    def seconds_left(self) -> float | None:
+    def take_turns(self) -> list[Job]:
+        """The waiting jobs that no earlier job of their kind is ahead of."""
+        due = [job for job, since in self._turns.items() if since == math.inf and self._is_next(job)]
+        self._turns.update(dict.fromkeys(due, time.monotonic()))
+        return due
+
+    def _is_next(self, job: Job) -> bool:
+        queue = self._queues.get(job.kind, {})
+        return job not in queue or job is next(iter(queue))
+
+    def _deadline(self, job: Job) -> float:
+        """After which no other job waits for this one."""
+        return self._turns.get(job, job.started or math.inf) + PATIENCE
+
+    def seconds_left(self) -> float:
         """How long it will be until a job that others wait for is overdue."""
-        oldest = min((next(iter(queue)).started for queue in self._queues.values() if len(queue) > 1), default=0.0)
-        return max(0.0, oldest + PATIENCE - time.monotonic()) if oldest else None
+        first = (next(iter(queue)) for queue in self._queues.values() if len(queue) > 1)
+        return max(0.0, min(map(self._deadline, first), default=math.inf) - time.monotonic())
 
     def release(self, results: list[Result]) -> list[Result]:
         """Take in `results`, and give those of them and of the held ones that are due."""
+        for result in results if self._turns else ():
+            if result.job and result.verdict:
+                self._turns.pop(result.job, None)
         if not self._queues:
             return results
         due = []
@@ -49,13 +63,13 @@ class Ordering:
                 queue[result.job] = result
             else:
                 due.append(result)
-        overdue = time.monotonic() - PATIENCE
+        now = time.monotonic()
         for kind, queue in list(self._queues.items()):
             while queue:
                 job, held = next(iter(queue.items()))
                 if held:
                     due.append(held)
-                elif not 0 < job.started <= overdue:
+                elif now < self._deadline(job):
                     break
                 del queue[job]
             if not queue:

@@ -25,7 +25,7 @@ class Pacer:
         self._waiting: set[Hashable] = set()
 
     def _is_paced(self, job: Job) -> bool:
-        return not job.waits and job.kind not in self._waiting
+        return not job.waits and not job.takes_turns and job.kind not in self._waiting
 
     def delay(self, job: Job) -> float:
         """How long `job` should be held back at most, unless another finishes first."""

@@ -31,6 +31,7 @@ class Baseline:
         self._descriptors = _native.open_descriptors()
         self._threads = threading.active_count()
         self._exit_duties = ExitDuties()
+        self._used_by_children = resource.getrusage(resource.RUSAGE_CHILDREN)
 
     def has_grown(self, threads: int) -> bool:
         return sys.platform != "linux" and _peak_memory() - self._memory > _MOST_GROWTH + threads * _GROWTH_PER_THREAD
@@ -38,6 +39,11 @@ class Baseline:
     def has_leftovers(self) -> bool:
         """Only for a process that runs one job at a time."""
         return self.needs_exit(0) or self._descriptors_leak()
+
+    def leads_orphans(self) -> bool:
+        """Whether a command has left a process in the background. Signalling its group would hit a later job too."""
+        before, self._used_by_children = self._used_by_children, resource.getrusage(resource.RUSAGE_CHILDREN)
+        return before != self._used_by_children and _native.leads_orphans()
 
     def needs_exit(self, threads: int) -> bool:
         """Whether jobs have left what a fork's exit would run, end or wait for. No job may be running."""

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any, Protocol
 
 from ansible_myelin import _native
+from ansible_myelin._pool import limits
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.companions import companions
 from ansible_myelin._pool.jobs import Lane, Start
@@ -48,6 +49,8 @@ class Application(Protocol):
 
 def main(application: Application, start: Start) -> None:
     port = Port(start.writer, start.receipt, start.lane)
+    if start.lane is not Lane.THREAD:
+        limits.restore_descriptor_limit()
 
     def live() -> None:
         if start.lane is Lane.FORK:
@@ -108,6 +111,8 @@ class Server:
                 scope.taint(Reason.PROCESS_CHANGED)
             elif self._baseline.has_leftovers():
                 scope.taint(Reason.LEFTOVERS)
+            if self._baseline.leads_orphans():
+                scope.retire_because(Reason.LEFTOVERS)
             if self._baseline.has_grown(0):
                 scope.retire_because(Reason.MEMORY)
         _native.mark_busy(None)
@@ -202,6 +207,8 @@ class ThreadedServer(Server):
                     scope.taint(Reason.LEFTOVERS)
             if not self._baseline.surroundings.unchanged(threads_running=bool(self._running)):
                 scope.taint(Reason.PROCESS_CHANGED)
+            if self._baseline.leads_orphans():
+                scope.retire_because(Reason.LEFTOVERS)
             if self._baseline.has_grown(self._threads):
                 scope.retire_because(Reason.MEMORY)
         self._port.finish(scope)

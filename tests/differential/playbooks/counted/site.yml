@@ -8,7 +8,7 @@
   tasks:
     - {debug: {msg: "{{ piped }} {{ piped }}"}, when: piped | int == 1}
     - debug: {msg: "{{ lookup('pipe', 'echo constant >> calls') }}"}
-    - name: "Name {{ lookup('pipe', 'echo name >> ' ~ log) }}"
+    - name: "Name {{ lookup('pipe', 'echo name >> ' ~ log) }} [process]"
       debug: {var: item}
       loop: "{{ query('pipe', 'echo loop >> ' ~ log, 'echo b') }}"
       delegate_to: "{{ lookup('pipe', 'echo delegate >> ' ~ log ~ '; echo h1') }}"
@@ -16,7 +16,7 @@
       timeout: "{{ lookup('pipe', 'echo timeout >> ' ~ log ~ '; echo 0') }}"
       name: A keyword that decides the lane [any lane]
       vars: {ansible_connection: "{{ lookup('pipe', 'echo connection >> ' ~ log ~ '; echo local') }}"}
-    - {name: "A lookup of the user's [process]", debug: {msg: "{{ piped }} {{ lookup('tally', log) }}"}}
+    - {name: "A lookup of the user's [unvetted]", debug: {msg: "{{ piped }} {{ lookup('tally', log) }}"}}
     - name: Count
       raw: sort {{ log }} {{ playbook_dir }}/calls | uniq -c
       run_once: true

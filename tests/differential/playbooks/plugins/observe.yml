@@ -1,1 +1,1 @@
-- raw: echo "${MEDDLED-unset} $(umask) $(pwd) {{ shared }} {{ planted | default('-') }} {{ hostvars.h1.number }}"
+- raw: echo "${MEDDLED-unset} $(umask) $(pwd) {{ shared }} {{ lookup('vars', 'planted', default='-') }} {{ hostvars.h1.number }}"

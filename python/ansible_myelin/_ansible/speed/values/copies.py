@@ -1,10 +1,12 @@
 """Copying a rendered value into the cache and out of it, so that no job can change it for another."""
 
+import datetime
 from typing import Any
 
 from ansible_myelin._ansible.compat import value_types
 
-_LEAVES = frozenset(value_types.OBJECTS + value_types.SCALARS)
+# Not dates: each rendering may make its own, and `to_yaml` writes an alias for one that it meets twice.
+_LEAVES = frozenset(kind for kind in value_types.OBJECTS + value_types.SCALARS if not issubclass(kind, datetime.date))
 _LAZY = frozenset(value_types.LAZY)
 _TAGGED = _LAZY | {value_types.TAGGED.get(dict), value_types.TAGGED.get(list)}
 _BYTES_FOR_ITEM = 80

@@ -1,5 +1,3 @@
-import os
-
 from ansible.plugins.lookup import LookupBase
 
 DOCUMENTATION = """
@@ -12,5 +10,4 @@ options:
 class LookupModule(LookupBase):
     def run(self, terms, variables=None, **kwargs):
         self.set_options(var_options=variables, direct=kwargs)
-        os.environ["OWN"] = os.environ.get("OWN", "") + self.get_option("suffix")
-        return [terms[0] + os.environ["OWN"]]
+        return [terms[0] + self.get_option("suffix")]

@@ -1,0 +1,143 @@
+"""Looking at what a job has yet to render, just before its first effect. After that it cannot be started again.
+
+That is the conditions on its result, its template file, and all of it in a loop or after a lookup such as `pipe`.
+"""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleFileNotFound
+from ansible.plugins import loader as loaders
+
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.plugins import templates
+from ansible_myelin._ansible.plugins import vetting as vetting_of_plugins
+from ansible_myelin._ansible.plugins.lists import Safety
+from ansible_myelin._ansible.plugins.templates import Reach
+from ansible_myelin._ansible.plugins.vetting import Vetting
+from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._pool.scope import Scope
+
+_CONDITIONS_ON_RESULT = ("changed_when", "failed_when", "until")
+_BEFORE_THE_ACTION = ("args", "loop", "vars", "delegate_to", "module_defaults", "environment")
+# The plugins that each item of a loop is given: the type, the keyword and the variable.
+_FOR_EACH_ITEM = (
+    ("connection", "connection", "ansible_connection"),
+    ("become", "become_method", "ansible_become_method"),
+    ("shell", "", "ansible_shell_type"),
+)
+_UNKNOWN = Reach(is_complete=False)
+
+
+class Lookahead:
+    """One for each worker, which is replaced when plugins change."""
+
+    def __init__(self, vetting: Vetting, controller_runs_unvetted_code: bool) -> None:
+        self._vetting = vetting
+        self._reach_of = functools.lru_cache(maxsize=4096)(templates.reach_of)
+        self._safety = functools.cache(self._look_up)
+        self._controller_runs_unvetted_code = controller_runs_unvetted_code
+
+    @functools.cached_property
+    def _has_own_plugins(self) -> bool:
+        kinds = ("lookup", "filter", "test", "connection", "become", "shell")
+        return any(vetting_of_plugins.own_files(getattr(loaders, f"{kind}_loader")) for kind in kinds)
+
+    def begin(self, scope: Scope, task: Any, variables: dict[str, Any]) -> None:
+        scope.before_first_effect = functools.partial(self._check, scope, task, variables)
+
+    def _check(self, scope: Scope, task: Any, variables: dict[str, Any]) -> None:
+        # A plugin that is met too late retires its worker. That will not do on a thread, or for the project's own,
+        # which may read what the worker lacks: the rest of the play, or what a callback has left in the controller.
+        if scope.lane is not Lane.THREAD and not (self._has_own_plugins or self._controller_runs_unvetted_code):
+            return
+        for reach in self._yet_to_render(task, variables, has_action=vetting_of_plugins.HAS_ACTION in scope.own):
+            for kind, name in reach.plugins:
+                vetting_of_plugins.move_for(scope, self._safety(kind, name))
+            if not reach.is_complete:
+                may_share_state = self._controller_runs_unvetted_code and self._has_own_plugins
+                vetting_of_plugins.move_for(scope, Safety.UNVETTED if may_share_state else Safety.NEEDS_PROCESS)
+
+    def _look_up(self, kind: str, name: str) -> Safety:
+        """Without importing anything."""
+        loader = getattr(loaders, f"{kind}_loader")
+        if kind in ("filter", "test"):
+            if not loader._cached_non_collection_wrappers and self._vetting.unvetted_files(loader):
+                return Safety.UNVETTED
+            if not loader._cached_non_collection_wrappers and vetting_of_plugins.own_files(loader):
+                return Safety.TRUSTED
+            return self._vetting.safety_of_jinja_name(loader, name)[1]
+        short = templates.short_name(name)
+        paths = (path for path in loader.all(path_only=True) if Path(path).stem == short)
+        return self._vetting.safety(short, next(paths, None))
+
+    def _yet_to_render(self, task: Any, variables: dict[str, Any], *, has_action: bool) -> Iterator[Reach]:
+        conditions = [getattr(task, keyword) for keyword in _CONDITIONS_ON_RESULT]
+        if isinstance(task.register, dict):
+            conditions += task.register.values()
+        values = [variables.get("ansible_python_interpreter")]
+        is_loop = task.loop is not None
+        if is_loop or not has_action:
+            conditions += [task.when, getattr(task.loop_control, "break_when", None)]
+            values += [getattr(task, keyword) for keyword in _BEFORE_THE_ACTION]
+            values.append(getattr(task.loop_control, "label", None))
+            yield _plugins_of_connection(task, variables)
+        files = []
+        if templates.short_name(str(task.action)) == "template":
+            files.append(task.args.get("src"))
+            if any(str(name).endswith("_string") for name in task.args):
+                yield _UNKNOWN
+        yield from self._follow([*_sources_in(conditions, is_bare=True), *_sources_in(values)], files, task, variables)
+
+    def _follow(self, sources: list[str], files: list[Any], task: Any, variables: dict[str, Any]) -> Iterator[Reach]:
+        """Each source, and those of the variables and files that it reaches."""
+        seen_variables: set[str] = set()
+        seen_files: set[str] = set()
+        while sources or files:
+            source = sources.pop() if sources else _read_template(files.pop(), task)
+            yield (reach := _UNKNOWN if source is None else self._reach_of(source))
+            sources += _sources_in([variables.get(name) for name in reach.variables - seen_variables])
+            files += reach.files - seen_files
+            seen_variables |= reach.variables
+            seen_files |= reach.files
+
+
+def _plugins_of_connection(task: Any, variables: dict[str, Any]) -> Reach:
+    # Another host has variables of its own.
+    reach = Reach(is_complete=task.delegate_to in (None, "localhost") and not templates.is_template(task.action))
+    for kind, keyword, variable in _FOR_EACH_ITEM:
+        name = variables.get(variable) or getattr(task, keyword, None)
+        if isinstance(name, str) and templates.is_template(name):
+            reach.is_complete = False
+        elif isinstance(name, str) and name != "smart":
+            reach.plugins.add((kind, name))
+    return reach
+
+
+def _sources_in(root: Any, *, is_bare: bool = False) -> Iterator[str]:
+    """The templates in a value. `is_bare` means that a string is an expression even without braces."""
+    pending, seen = [root], set()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            if templates.is_template(value):
+                yield from [value] if features.is_template_source(value) else ()
+            elif is_bare:
+                yield "{{ " + value + " }}"
+        elif isinstance(value, dict | list | tuple) and id(value) not in seen:
+            seen.add(id(value))
+            pending += value.values() if isinstance(value, dict) else value
+
+
+def _read_template(name: Any, task: Any) -> str | None:
+    if not isinstance(name, str) or templates.is_template(name):
+        return None
+    try:
+        path = task._loader.path_dwim_relative_stack(task.get_search_path(), "templates", name)
+        # Reading a pipe would use it up.
+        text = Path(path).read_text(encoding="utf-8") if Path(path).is_file() else None
+    except (AnsibleFileNotFound, OSError, UnicodeError):
+        return None
+    return None if text is None or text.startswith("$ANSIBLE_VAULT") else text

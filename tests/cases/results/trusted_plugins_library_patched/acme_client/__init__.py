@@ -1,0 +1,1 @@
+from acme_client.api import endpoint as endpoint
