@@ -160,9 +160,38 @@ def test_it_names_the_plugins_that_a_run_does_and_runs_nothing(folder):
         "filter in_template (roles/web/templates/a.j2:1)",
         "lookup mine (more.yml:1)",
     ]
-    # Each of them keeps state, so a run names them too.
     named = {line.split()[1] for line in plugins["message"].splitlines()[1:]}
-    assert (plugins["status"], set(really_run(folder)[0]["unvetted_plugins"])) == ("ok", named)
+    assert (plugins["status"], set(really_run(folder)[0]["unvetted_plugins"])) == ("warning", named)
+
+
+def test_files_are_found_where_ansible_finds_them(folder):
+    folder.write(
+        "site.yml", '- {hosts: all, gather_facts: false, roles: ["{{ which }}"], vars_files: [[no.yml, v.yml]]}'
+    )
+    folder.write("v.yml", "{}")
+    folder.write("roles/web/tasks/main.yml", "- import_tasks: tasks/a.yml\n- include_tasks: sub/b.yml\n")
+    folder.write("roles/web/tasks/a.yml", "- debug: {}")
+    folder.write("roles/web/tasks/sub/b.yml", "- include_tasks: c.yml")
+    folder.write("roles/web/tasks/sub/c.yml", "- {include_tasks: b.yml, when: false}")
+    folder.write("roles/web/tasks/unused.yml", "- import_tasks: nowhere.yml")
+    assert folder.run("ansible-playbook", "site.yml", "-e", "which=web").returncode == 0
+    assert (
+        doctor(folder, "site.yml", "-e", "which=web")["playbook"][0]["message"] == "read 1 play and 1 role, in 7 files"
+    )
+
+
+@pytest.mark.parametrize(
+    ("value", "cause", "kept"),
+    [
+        ("timer, myelin.core.accelerate  # a, b", "A comment", "timer,"),
+        ("timer myelin.core.accelerate", "commas", "timer,"),
+    ],
+)
+def test_a_switch_that_ansible_reads_as_another_name(folder, value, cause, kept):
+    folder.write("ansible.cfg", f"[defaults]\ncallbacks_enabled = {value}\n")
+    (switch,) = doctor(folder)["switch"]
+    assert cause in switch["message"]
+    assert switch["fix"].endswith(f"set: callbacks_enabled = {kept}myelin.core.accelerate")
 
 
 def test_a_connection_plugin_costs_its_jobs_until_it_is_trusted(folder):
@@ -223,24 +252,33 @@ def test_the_lines_for_slow_settings_cure_them(folder):
 
 
 def test_what_it_cannot_read_is_listed_without_its_text(folder):
-    folder.write("site.yml", "- {hosts: all, roles: [absent], tasks: [import_tasks: bad.yml, broken: {}]}")
-    folder.write("bad.yml", "- SECRET: [\n")
+    folder.write("site.yml", "- {hosts: all, tasks: [include_tasks: bad.yml, broken: {}], vars_files: [v.yml]}")
+    folder.write("bad.yml", "- debug: {}\n- SECRET: ]\n")
+    folder.write("v.yml", "$ANSIBLE_VAULT;1.1;AES256\n00\n")
     folder.write("group_vars/all\x1b.yml", "$ANSIBLE_VAULT;1.1;AES256\n00\n")
     folder.write("action_plugins/broken.py", "import nonesuch")
     filters = folder.write("filter_plugins/broken.py", "import nonesuch")
     (found,) = doctor(folder)["playbook"]
     assert [line.strip() for line in found["message"].splitlines()[1:]] == [
         r"group_vars/all\x1b.yml is encrypted",
-        "bad.yml:2 is not valid YAML",
-        "the role absent, which is not installed",
+        "v.yml is encrypted",
+        "what site.yml:1 includes: bad.yml:2 is not valid YAML",
         "the action plugin broken, which raises ModuleNotFoundError as it is loaded",
         f"{filters} cannot be imported",
     ]
 
 
-@pytest.mark.parametrize(("name", "cause"), [("none.yml", "does not exist"), ("tasks.yml", "is not a playbook")])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("none.yml", "does not exist"),
+        ("tasks.yml", "tasks.yml:1: 'debug' is not a valid"),
+        ("role.yml", "role 'absent' was not found"),
+    ],
+)
 def test_what_is_no_playbook(folder, name, cause):
     folder.write("tasks.yml", "- debug: {}")
+    folder.write("role.yml", "- {hosts: all, roles: [absent]}")
     (found,) = doctor(folder, name)["playbook"]
     assert (found["status"], cause in found["message"]) == ("error", True)
 

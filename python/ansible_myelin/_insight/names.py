@@ -1,4 +1,4 @@
-"""Users' names and paths, made fit for a terminal."""
+"""Names, paths and counts as text for a terminal."""
 
 import unicodedata
 from collections.abc import Mapping
@@ -13,6 +13,10 @@ def _is_text(character: str) -> bool:
 def printable(text: str) -> str:
     """On one line, and with no escape sequence."""
     return "".join(each if _is_text(each) else each.encode("unicode_escape").decode() for each in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def place(entry: Mapping[str, Any]) -> str:

@@ -1,1 +1,1 @@
-"""What a project uses, for `myelin doctor PLAYBOOK`. It renders no template and reads no inventory source or vault."""
+"""What a project uses, for `myelin doctor PLAYBOOK`. It runs no task, inventory source or vault script."""

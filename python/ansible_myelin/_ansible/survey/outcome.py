@@ -1,7 +1,21 @@
-"""What a survey of a project finds. Data only."""
+"""What a survey of a project is given, and what it finds. Data only."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+
+class Project(NamedTuple):
+    playbook: str
+    inventories: list[str]
+    extra_variables: list[str]
+
+
+class Refusal(NamedTuple):
+    """Why the playbook cannot be loaded."""
+
+    message: str
+    # An encrypted file was left out, and may hold what is missing.
+    may_need_vault: bool = False
 
 
 class Plugin(NamedTuple):
@@ -32,10 +46,9 @@ class Survey:
     # Those of the variables that can override a setting that the project sets.
     variables: set[str] = field(default_factory=set)
     strategies: list[Strategy] = field(default_factory=list)
-    # Unvetted plugins: those that have every job forked, those that have their own, and those that are watched.
+    # Unvetted plugins: those that have every job forked, and those that have only their own jobs forked.
     in_every_job: list[Plugin] = field(default_factory=list)
     forked: list[Plugin] = field(default_factory=list)
-    watched: list[Plugin] = field(default_factory=list)
     # Other tools' patches, by what Myelin does about them.
     stand_down: list[str] = field(default_factory=list)
     wrapped: list[str] = field(default_factory=list)

@@ -10,44 +10,46 @@ from ansible import constants
 from ansible.executor.process.worker import WorkerProcess
 from ansible.plugins import loader as loaders
 from ansible.plugins import strategy as strategies
-from ansible.utils.collection_loader import AnsibleCollectionConfig
+from ansible.utils import display
 
 from ansible_myelin._ansible import speed
 from ansible_myelin._ansible.controller import hooks, other_patches
 from ansible_myelin._ansible.plugins.lists import Safety
 from ansible_myelin._ansible.plugins.vetting import Vetting, name_of
-from ansible_myelin._ansible.survey.outcome import Plugin, Strategy, Survey
-from ansible_myelin._ansible.survey.reading import Reader, Unreadable, Use
+from ansible_myelin._ansible.survey.outcome import Plugin, Project, Refusal, Strategy, Survey
+from ansible_myelin._ansible.survey.reading import Reader, Unloadable
+from ansible_myelin._ansible.survey.scanning import Scanner, Use
 from ansible_myelin._patching import targets
 from ansible_myelin._settings import Settings
 
 _IN_JOBS = ("action", "lookup", "filter", "test", "connection", "become")
 
 
-def survey(playbook: str, inventories: list[str], settings: Settings) -> Survey | str:
-    """Or why the playbook cannot be read."""
+def survey(project: Project, settings: Settings) -> Survey | Refusal:
     # Importing the switch would replace the last run's trace.
     os.environ["MYELIN_ENABLED"] = "false"
-    AnsibleCollectionConfig.playbook_paths = [os.path.dirname(os.path.abspath(playbook))]
-    reader = Reader()
+    display.logger = None
+    # Loading makes an instance of the fact cache, which could contact a server.
+    cache, constants.CACHE_PLUGIN = constants.CACHE_PLUGIN, "ansible.builtin.memory"
+    scanner = Scanner()
+    reader = Reader(scanner)
     try:
-        reader.playbook(playbook, Path.cwd())
-    except Unreadable as error:
-        return str(error)
-    for source in inventories or constants.DEFAULT_HOST_LIST:
-        reader.inventory(source)
-    for folder in reader.folders:
-        loaders.add_all_plugin_dirs(str(folder))
+        reader.playbook(project.playbook, project.extra_variables)
+    except Unloadable as error:
+        return Refusal(str(error), may_need_vault=bool(scanner.encrypted))
+    constants.CACHE_PLUGIN = cache
+    for source in project.inventories or constants.DEFAULT_HOST_LIST:
+        scanner.inventory(source)
 
-    found = Survey(reader.plays, len(reader.roles), len(reader.files), list(dict.fromkeys(reader.skipped)))
+    found = Survey(reader.plays, len(reader.roles), len(scanner.files), list(dict.fromkeys(scanner.skipped)))
     found.folders = [str(folder) for folder in reader.folders]
-    found.variables = {use.name for use in reader.uses if use.kind == "variable"}
+    found.variables = {use.name for use in scanner.uses if use.kind == "variable"}
     vetting = Vetting(settings.trusted_plugins)
-    found.strategies = [_strategy(use.name, place) for use, place in reader.uses.items() if use.kind == "strategy"]
+    found.strategies = [_strategy(use.name, place) for use, place in scanner.uses.items() if use.kind == "strategy"]
     _import_callbacks()
     _note_sources_of_variables(found, vetting)
     _note_patches(found, vetting, settings)
-    _note_plugins_of_jobs(found, vetting, reader.uses)
+    _note_plugins_of_jobs(found, vetting, scanner.uses)
     if _load(Use("connection", "ssh")):
         found.pipelining, found.ssh_arguments = (
             constants.config.get_config_value(name, plugin_type="connection", plugin_name="ssh")
@@ -125,7 +127,7 @@ def _note_plugins_of_jobs(found: Survey, vetting: Vetting, uses: dict[Use, str])
     for use, place in (dict.fromkeys(defaults, "the default") | uses).items():
         if use.kind in _IN_JOBS and (plugin := _load(use, found.skipped)) and not vetting.is_vetted(plugin):
             unvetted.setdefault((use.kind, name_of(plugin)), Plugin(use.kind, name_of(plugin), place))
-    found.forked += unvetted.values()
+    found.forked = list(unvetted.values())
     # Asking for any name that is not built in imports them all.
     for kind in ("filter", "test"):
         _load(Use(kind, "no_such_name"))

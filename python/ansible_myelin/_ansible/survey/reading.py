@@ -1,266 +1,197 @@
-"""Finding the names of plugins in a playbook, its roles and its variables.
+"""Loading a playbook with Ansible's own loader, as `--syntax-check` does, and then what it includes dynamically."""
 
-Ansible's own loading would run lookups, need passwords, and see no dynamic include. So every file of each role is read
-as text. A word that only looks like a plugin's name does no harm, since no plugin is found for it.
-"""
-
+import contextlib
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import yaml
-from ansible import constants
-from ansible.module_utils.common.yaml import SafeLoader
-from ansible.playbook.task import Task
+from ansible import context
+from ansible.errors import AnsibleError, AnsibleParserError
+from ansible.inventory.manager import InventoryManager
+from ansible.parsing.dataloader import DataLoader
+from ansible.playbook import Playbook
+from ansible.playbook.block import Block
+from ansible.playbook.handler import Handler
+from ansible.playbook.helpers import load_list_of_tasks
+from ansible.playbook.role_include import IncludeRole
+from ansible.playbook.task_include import TaskInclude
+from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.utils.collection_loader import _collection_finder as collections
+from ansible.utils.context_objects import CLIArgs
+from ansible.vars.manager import VariableManager
 
-_LARGEST_FILE = 16 << 20
-_YAML = ("", ".yml", ".yaml", ".json")
-_NAME = r"""["']?([A-Za-z_][\w.]*)"""
-_QUOTED = r"""["']([\w.]+)["']"""
-_VALUE = r"""["']?\s{0,9}[:=]\s{0,9}"""
-_IN_TEXT = {
-    "filter": re.compile(rf"(?:\|\s*|\bfilter\s+)(?=([A-Za-z_][\w.]*))|\bmap\(\s*{_QUOTED}"),
-    "test": re.compile(
-        rf"""\bis\s+(?:not\s+)?([A-Za-z_][\w.]*)|\b(?:select|reject)(?:\(|attr\(\s*["'][\w.]+["']\s*,)\s*{_QUOTED}"""
-    ),
-    "lookup": re.compile(rf"\b(?:lookup|query|q)\(\s*{_QUOTED}"),
-    "connection": re.compile(rf"\bansible_connection{_VALUE}{_NAME}"),
-    "become": re.compile(rf"\bansible_become_method{_VALUE}{_NAME}"),
-    "variable": re.compile(rf"\b(ansible_(?:ssh_)?pipelining|myelin_transport){_VALUE}"),
-}
-_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
-_KEYWORDS = {"connection": "connection", "become_method": "become", "strategy": "strategy"}
-_TASK_LISTS = ("pre_tasks", "tasks", "post_tasks", "handlers", "block", "rescue", "always")
+from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.survey.scanning import YAML_SUFFIXES, Scanner, Use, files_in, shown
 
 
-class Use(NamedTuple):
-    kind: str
-    name: str
-    # Where an action's short name is looked for.
-    collections: tuple[str, ...] = ()
+class Unloadable(Exception):
+    """Ansible refuses the playbook. The message is Ansible's."""
 
 
-class Unreadable(Exception):
-    """The message names the file and the cause."""
+class _Loader(DataLoader):
+    """Has each file that Ansible loads scanned, and needs no vault password."""
+
+    def __init__(self, scanner: Scanner) -> None:
+        super().__init__()
+        self._scanner = scanner
+
+    def load_from_file(self, file_name: str, *args: Any, **kwargs: Any) -> Any:
+        return None if self.leaves_out(file_name) else super().load_from_file(file_name, *args, **kwargs)
+
+    def leaves_out(self, file_name: str) -> bool:
+        """That a file is missing is for Ansible to say."""
+        if not (path := Path(self.path_dwim(file_name))).exists():
+            return False
+        self._scanner.file(path)
+        return path not in self._scanner.files
+
+    def load(self, data: str, file_name: str = "<string>", *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().load(data, file_name, *args, **kwargs)
+        except AnsibleParserError as error:
+            # Its own message may quote the file.
+            raise AnsibleParserError(f"{_place_of(error) or shown(file_name)} is not valid YAML") from None
 
 
-def _shown(path: Path) -> str:
-    return str(path).removeprefix(os.path.join(os.getcwd(), ""))
+def _place_of(error: Any) -> str:
+    if features.HAS_DATA_TAGS:
+        from ansible._internal._datatag._tags import Origin
+
+        origin = error.obj if isinstance(error.obj, Origin) else Origin.get_tag(error.obj)
+        file, line = (origin.path, origin.line_num) if origin else (None, None)
+    else:
+        file, line, _ = getattr(error.obj, "ansible_pos", (None, None, None))
+    return f"{shown(file)}:{line or 1}" if file else ""
 
 
-def _place(path: Path, node: Any) -> str:
-    return f"{_shown(path)}:{node.start_mark.line + 1}"
+def _described(error: Any) -> str:
+    """Without the lines of the file that Ansible would quote."""
+    message, place = " ".join(str(error._message).split()), _place_of(error)
+    return f"{place}: {message}" if place else message
 
 
-def _items(node: Any) -> list[Any]:
-    """One value stands for a list of it."""
-    return [] if node is None or node.tag.endswith(":null") else list(node.value) if node.id == "sequence" else [node]
-
-
-def _fields(node: Any, *, merges: bool = True) -> dict[str, Any]:
-    if node is None or node.id != "mapping":
-        return {}
-    own = {key.value: value for key, value in node.value if key.id == "scalar"}
-    merged = [_fields(each, merges=False) for each in _items(own.pop("<<", None)) if merges]
-    return {key: value for each in (*merged, own) for key, value in each.items()}
-
-
-def _text(node: Any) -> str:
-    return str(node.value).strip() if node is not None and node.id == "scalar" and node.tag != "!vault" else ""
-
-
-def _argument(node: Any, *names: str) -> str:
-    """Written as a mapping, as `name=value`, or bare."""
-    if fields := _fields(node):
-        return next((_text(fields[name]) for name in names if name in fields), "")
-    text = _text(node)
-    named = re.search(rf"\b(?:{'|'.join(names)})=(\S+)", text)
-    return text if "{" in text else (named[1] if named else text.partition(" ")[0]).strip("'\"")
-
-
-def _files_in(folder: Path) -> Iterator[Path]:
-    for here, _, names in sorted(os.walk(folder)):
-        yield from (Path(here, name) for name in sorted(names) if not name.startswith(".") and name[-1] != "~")
+def _is_template(value: object) -> bool:
+    return "{" in str(value)
 
 
 class Reader:
-    def __init__(self) -> None:
-        # Each with the first place where it was seen.
-        self.uses: dict[Use, str] = {}
-        self.skipped: list[str] = []
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self._loader = _Loader(scanner)
+        self.plays = 0
+        self.roles: set[Path] = set()
         # Of playbooks and roles, which may hold plugins.
         self.folders: dict[Path, None] = {}
-        self.files: set[Path] = set()
-        self.roles: set[Path] = set()
-        self.plays = 0
-        self._parsed: set[Path] = set()
+        # The places of the dynamic includes that have been followed, and the folders that have been read whole.
+        self._followed: set[object] = set()
 
-    def playbook(self, name: str, folder: Path) -> None:
-        found = collections._get_collection_playbook_path(name)
-        path = Path(os.path.abspath(found[1] if found else folder / name))
-        if path in self._parsed:
-            return
-        root = self._parse(path)
-        plays = [_fields(node) for node in _items(root)]
-        imports = [[v for k, v in play.items() if k.rpartition(".")[2] == "import_playbook"] for play in plays]
-        if (
-            not plays
-            or root.id != "sequence"
-            or not all("hosts" in a or b for a, b in zip(plays, imports, strict=True))
-        ):
-            raise Unreadable(f"{_shown(path)} is not a playbook, which is a list of plays that each have `hosts`")
-        if path.parent not in self.folders:
-            self.folders[path.parent] = None
-            self._scan_folders(path.parent, ("group_vars", "host_vars", "templates"))
-        for play, imported in zip(plays, imports, strict=True):
-            if imported:
-                self._follow(_text(imported[0]), _place(path, imported[0]), self.playbook, path.parent)
-            else:
-                self._play(play, path, (found[2],) if found else ())
+    def playbook(self, name: str, extra_variables: list[str]) -> None:
+        readable = [each for each in extra_variables if not (each[:1] == "@" and self._loader.leaves_out(each[1:]))]
+        context.CLIARGS = CLIArgs({"extra_vars": readable})
+        AnsibleCollectionConfig.playbook_paths = [os.path.dirname(os.path.abspath(name))]
+        _, path, collection = collections._get_collection_playbook_path(name) or (None, name, None)
+        AnsibleCollectionConfig.default_collection = collection or collections._get_collection_name_from_path(path)
+        if not os.path.isfile(path):
+            raise Unloadable(f"{path} {'is not a file' if os.path.exists(path) else 'does not exist'}")
+        self._add_folder(os.path.dirname(path))
+        try:
+            self._variables = VariableManager(self._loader, InventoryManager(self._loader, parse=False))
+            playbook = Playbook.load(path, self._variables, self._loader)
+        except AnsibleError as error:
+            raise Unloadable(_described(error)) from None
+        except RecursionError:
+            raise Unloadable("a file imports itself") from None
+        for play in playbook.get_plays():
+            self._loader.set_basedir(play._included_path or playbook._basedir)
+            self._add_folder(self._loader.get_basedir())
+            self._play(play)
 
-    def inventory(self, source: str) -> None:
-        if (path := Path(os.path.abspath(source))).is_dir():
-            self._scan_folders(path, ("",))
-        elif path.is_file():
-            self._attempt(self._scan, path)
-            self._scan_folders(path.parent, ("group_vars", "host_vars"))
+    def _add_folder(self, name: str) -> None:
+        if (folder := Path(os.path.abspath(name))) not in self.folders:
+            self.folders[folder] = None
+            self._scanner.folders(folder, ("group_vars", "host_vars", "templates"))
 
-    def _play(self, play: dict[str, Any], path: Path, searched: tuple[str, ...]) -> None:
+    def _play(self, play: Any) -> None:
         self.plays += 1
-        searched += tuple(map(_text, _items(play.get("collections"))))
-        if not _text(play.get("strategy")):
-            self.uses.setdefault(Use("strategy", str(constants.DEFAULT_STRATEGY)), "the default")
-        self._task(play, path, searched, path.parent, set())
-        for node in _items(play.get("roles")):
-            self._follow_role(node, path, searched, path.parent)
-        for node in (each for choices in _items(play.get("vars_files")) for each in _items(choices)):
-            self._follow(_text(node), _place(path, node), lambda name: self._scan(path.parent / name))
+        is_default = "strategy" not in play.get_ds()
+        self._note(Use("strategy", str(play.strategy)), "the default" if is_default else shown(play.get_path()))
+        # This loads `vars_files`. One that is missing may be written in the run.
+        with contextlib.suppress(AnsibleError):
+            self._variables.get_vars(play=play)
+        self._tasks(play, [*play.compile(), *play.handlers, *play.compile_roles_handlers()])
+        for role in (each for named in play.roles for each in (named, *named.get_all_dependencies())):
+            if (folder := Path(role._role_path)) not in self.roles:
+                self.roles.add(folder)
+                self._scanner.folders(folder, ("defaults", "vars", "templates"))
+                if not role._role_collection:
+                    self.folders[folder] = None
 
-    def _task(self, task: dict[str, Any], path: Path, searched: tuple[str, ...], base: Path, seen: set[int]) -> None:
-        """Or a block, or a play. `base` is the playbook's folder."""
-        is_play = "hosts" in task
-        searched += () if is_play else tuple(map(_text, _items(task.get("collections"))))
-        for key, node in task.items():
-            place, short = _place(path, node), key.rpartition(".")[2]
-            if key in _TASK_LISTS:
-                self._tasks(node, path, searched, base, seen)
-            elif key in _KEYWORDS:
-                self._note(Use(_KEYWORDS[key], _text(node)), place)
-            elif is_play:
-                continue
-            elif key.startswith("with_"):
-                self._note(Use("lookup", key.removeprefix("with_")), place)
-            elif key in ("action", "local_action"):
-                self._note(Use("action", _argument(node, "module"), searched), place)
-            elif short in ("include_role", "import_role"):
-                self._follow_role(node, path, searched, base)
-            elif short in ("include_tasks", "import_tasks"):
-                name = _argument(node, "file")
-                # All of a role's own files are read anyway.
-                if "{" not in name or self.roles.isdisjoint(path.parents):
-                    self._follow(name, place, self._included, path, searched, base)
-            elif key not in Task.fattributes:
-                self._note(Use("action", key, searched), place)
+    def _tasks(self, play: Any, tasks: Iterable[Any]) -> None:
+        for task in tasks:
+            if isinstance(task, Block):
+                self._tasks(play, [*task.block, *task.rescue, *task.always])
+            elif not task.implicit:
+                self._task(play, task)
 
-    def _tasks(self, node: Any, path: Path, searched: tuple[str, ...], base: Path, seen: set[int]) -> None:
-        for each in _items(node):
-            # An alias is the same node again.
-            if id(each) not in seen:
-                seen.add(id(each))
-                self._task(_fields(each), path, searched, base, seen)
+    def _task(self, play: Any, task: Any) -> None:
+        place = shown(task.get_path())
+        for kind, name in (("lookup", task.loop_with), ("connection", task.connection), ("become", task.become_method)):
+            self._note(Use(kind, str(name or "")), place)
+        if not isinstance(task, TaskInclude):
+            self._note(Use("action", str(task.action), tuple(map(str, task.collections or ()))), place)
+        elif (place, str(task.args)) not in self._followed:
+            self._followed.add((place, str(task.args)))
+            try:
+                (self._include_role if isinstance(task, IncludeRole) else self._include_tasks)(play, task, place)
+            except AnsibleError as error:
+                self._scanner.skipped.append(f"what {place} includes: {_described(error)}")
 
-    def _included(self, name: str, path: Path, searched: tuple[str, ...], base: Path) -> None:
-        of_roles = (each / "tasks" for each in path.parents if each in self.roles)
-        choices = [Path(os.path.abspath(each / name)) for each in (path.parent, *of_roles, base)]
-        self._task_file(next(filter(Path.is_file, choices), choices[0]), searched, base)
-
-    def _task_file(self, path: Path, searched: tuple[str, ...], base: Path) -> None:
-        if path not in self._parsed:
-            self._tasks(self._parse(path), path, searched, base, set())
-
-    def _follow_role(self, node: Any, path: Path, searched: tuple[str, ...], base: Path) -> None:
-        self._follow(_argument(node, "role", "name"), _place(path, node), self._role, path, searched, base)
-
-    def _role(self, name: str, user: Path, searched: tuple[str, ...], base: Path) -> None:
-        is_qualified = collections.AnsibleCollectionRef.is_valid_fqcr(name)
-        found = (searched or is_qualified) and collections._get_collection_role_path(name, list(searched))
-        # The third is for a role beside the one that needs it.
-        folders = (base / "roles", *constants.DEFAULT_ROLES_PATH, user.parent.parent.parent, base, ".")
-        choices = [found[1]] if found else (os.path.join(each, os.path.expanduser(name)) for each in folders)
-        if (choice := next(filter(os.path.isdir, choices), None)) is None:
-            raise Unreadable(f"the role {name}, which is not installed")
-        if (role := Path(os.path.abspath(choice))) in self.roles:
+    def _include_role(self, play: Any, task: Any, place: str) -> None:
+        if _is_template(task._role_name):
+            self._scanner.skipped.append(f"what {place} names with a template")
             return
-        self.roles.add(role)
-        if not found:
-            self.folders[role] = None
-        searched = (found[2],) if found else ()
-        for path in (each for each in _files_in(role / "meta") if each.stem == "main" and each.suffix in _YAML):
-            meta = _fields(self._parse(path))
-            searched += tuple(map(_text, _items(meta.get("collections"))))
-            for node in _items(meta.get("dependencies")):
-                self._follow_role(node, path, searched, base)
-        for path in (*_files_in(role / "tasks"), *_files_in(role / "handlers")):
-            if path.suffix in _YAML:
-                self._attempt(self._task_file, path, searched, base)
-        self._scan_folders(role, ("defaults", "vars", "templates"))
+        written = task._from_files
+        task._from_files = {key: name for key, name in written.items() if not _is_template(name)}
+        blocks, handlers = task.get_block_list(play, self._variables, self._loader)
+        self._tasks(play, [*blocks, *handlers])
+        if task._from_files != written:
+            self._whole_role(play, task, play.roles[-1], Path(task._role_path))
+
+    def _include_tasks(self, play: Any, task: Any, place: str) -> None:
+        if not _is_template(name := task.args["_raw_params"]):
+            self._import(play, task, task._role, name)
+        elif task._role:
+            self._whole_role(play, task, task._role, Path(task._role._role_path))
+        else:
+            self._scanner.skipped.append(f"what {place} names with a template")
+
+    def _whole_role(self, play: Any, task: Any, role: Any, folder: Path) -> None:
+        """A template may name any of its files."""
+        folder /= "handlers" if isinstance(task, Handler) else "tasks"
+        if folder not in self._followed:
+            self._followed.add(folder)
+            for path in files_in(folder):
+                if path.suffix in YAML_SUFFIXES and path not in self._scanner.files:
+                    # No run may ever load a file that fails here. Its text has been scanned all the same.
+                    with contextlib.suppress(AnsibleError, RecursionError):
+                        self._import(play, task, role, str(path))
+
+    def _import(self, play: Any, include: Any, role: Any, name: str) -> None:
+        """Ansible finds the file for an import in the include's place."""
+        tasks = load_list_of_tasks(
+            [{"ansible.builtin.import_tasks": name}],
+            play,
+            block=include._parent,
+            role=role,
+            use_handlers=isinstance(include, Handler),
+            variable_manager=self._variables,
+            loader=self._loader,
+        )
+        self._tasks(play, tasks)
 
     def _note(self, use: Use, place: str) -> None:
-        if "{" in use.name:
-            self.skipped.append(f"{place}, whose {use.kind} is a template")
+        if _is_template(use.name):
+            self._scanner.skipped.append(f"{place}, whose {use.kind} is a template")
         elif use.name:
-            self.uses.setdefault(use, place)
-
-    def _follow(self, name: str, place: str, read: Any, *args: Any) -> None:
-        if not name or "{" in name:
-            self.skipped.append(f"what {place} names with a template")
-        else:
-            self._attempt(read, name, *args)
-
-    def _attempt(self, read: Any, *args: Any) -> None:
-        try:
-            read(*args)
-        except Unreadable as error:
-            self.skipped.append(str(error))
-
-    def _scan_folders(self, parent: Path, names: Iterable[str]) -> None:
-        for path in (path for name in names for path in _files_in(parent / name)):
-            if path not in self.files:
-                self._attempt(self._scan, path)
-
-    def _scan(self, path: Path) -> bytes:
-        try:
-            # Reading a pipe would never end.
-            if not path.is_file():
-                raise Unreadable(f"{_shown(path)} is not a file" if path.exists() else f"{_shown(path)} does not exist")
-            if path.stat().st_size > _LARGEST_FILE:
-                raise Unreadable(f"{_shown(path)} is over {_LARGEST_FILE >> 20} MiB")
-            data = path.read_bytes()
-        except OSError as error:
-            raise Unreadable(f"{_shown(path)} cannot be read: {error.strerror}") from None
-        if data.startswith(b"$ANSIBLE_VAULT"):
-            raise Unreadable(f"{_shown(path)} is encrypted")
-        self.files.add(path)
-        text = data.decode(errors="replace")
-        # In a template, such a line is rendered like any other.
-        text = _COMMENT.sub("", text) if path.suffix in _YAML and "templates" not in path.parts else text
-        for kind, pattern in _IN_TEXT.items():
-            line, position = 1, 0
-            for match in pattern.finditer(text):
-                if (use := Use(kind, match[match.lastindex or 0])) not in self.uses:
-                    line, position = line + text.count("\n", position, match.start()), match.start()
-                    self.uses[use] = f"{_shown(path)}:{line}"
-        return data
-
-    def _parse(self, path: Path) -> Any:
-        """Nodes, of which nothing is constructed."""
-        self._parsed.add(path)
-        try:
-            return yaml.compose(self._scan(path), SafeLoader)
-        except yaml.YAMLError as error:
-            # Its own text would quote the file.
-            mark = getattr(error, "problem_mark", None)
-            raise Unreadable(f"{_shown(path)}{f':{mark.line + 1}' if mark else ''} is not valid YAML") from None
+            self._scanner.uses.setdefault(use, place)

@@ -4,9 +4,11 @@ import dataclasses
 import json
 import os
 import sys
+import warnings
 
 from ansible_myelin import _settings
 from ansible_myelin._ansible.controller.configuration import ConfigurationError, read_configuration
+from ansible_myelin._ansible.survey.outcome import Project
 from ansible_myelin._cli.doctor import patches
 from ansible_myelin._cli.doctor.checks import examine
 from ansible_myelin._cli.doctor.finding import Finding
@@ -29,21 +31,27 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "-i", "--inventory", action="append", default=[], help="an inventory whose variables to read with PLAYBOOK"
     )
+    parser.add_argument(
+        "-e", "--extra-vars", action="append", default=[], help="variables that loading PLAYBOOK needs, as in Ansible"
+    )
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     parser.add_argument("--patches", action="store_true", help="list Myelin's patches, and whether each is on")
     options = parser.parse_args(arguments)
     as_json = options.json
-    if options.playbook is None and options.inventory:
-        parser.error("--inventory needs a PLAYBOOK")
+    if options.playbook is None and (options.inventory or options.extra_vars):
+        parser.error(f"--{'inventory' if options.inventory else 'extra-vars'} needs a PLAYBOOK")
     if options.patches and options.playbook is not None:
         parser.error("--patches takes no PLAYBOOK")
     if missing := [name for name in options.inventory if "," not in name and not os.path.exists(name)]:
         parser.error(f"the inventory {missing[0]!r} does not exist")
+    # Python's warnings about Ansible's imports are no finding.
+    warnings.simplefilter("ignore")
     if options.patches:
         return _list_patches(as_json)
 
     findings = []
-    for finding in examine(options.playbook, options.inventory):
+    project = None if options.playbook is None else Project(options.playbook, options.inventory, options.extra_vars)
+    for finding in examine(project):
         findings.append(finding)
         if not as_json:
             print(_format(finding), flush=True)

@@ -4,12 +4,12 @@ import importlib.metadata
 import importlib.util
 import os
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ansible_myelin import _install, _settings
 from ansible_myelin._ansible import location
 from ansible_myelin._ansible.controller.configuration import Configuration, ConfigurationError, read_configuration
-from ansible_myelin._ansible.survey.outcome import Survey
+from ansible_myelin._ansible.survey.outcome import Project, Survey
 from ansible_myelin._cli.doctor import memory, patches, project, switch, trial
 from ansible_myelin._cli.doctor.finding import Finding
 from ansible_myelin._native import VERSION
@@ -20,8 +20,8 @@ from ansible_myelin._pool import limits
 _MEGABYTE = 1024 * 1024
 
 
-def examine(playbook: str | None = None, inventories: Sequence[str] = ()) -> Iterator[Finding]:
-    """With a playbook, its project is looked at in place of running a task."""
+def examine(subject: Project | None = None) -> Iterator[Finding]:
+    """A project is looked at in place of running a task."""
     ansible_version = _installed_version("ansible-core")
     versions = f"Myelin {VERSION}, ansible-core {ansible_version or 'missing'}, Python {platform.python_version()}"
     if ansible_version is None:
@@ -45,8 +45,8 @@ def examine(playbook: str | None = None, inventories: Sequence[str] = ()) -> Ite
     yield Finding("configuration", "ok", configuration.file or "no ansible.cfg, so Ansible's defaults apply")
     is_suitable = suitability.status == "ok"
     settings, about_settings = _myelin_settings(configuration)
-    found = project.survey(playbook, list(inventories), settings) if playbook is not None and is_suitable else None
-    beside = os.path.dirname(os.path.abspath(playbook)) if playbook else os.getcwd()
+    found = project.survey(subject, settings) if subject and is_suitable else None
+    beside = os.path.dirname(os.path.abspath(subject.playbook)) if subject else os.getcwd()
     yield switch.check(configuration, found.folders if isinstance(found, Survey) else [beside])
     yield from about_settings
     yield _mitogen(configuration, settings)
@@ -59,7 +59,7 @@ def examine(playbook: str | None = None, inventories: Sequence[str] = ()) -> Ite
         yield from project.findings(found, configuration, settings)
     elif found:
         yield found
-    if playbook is not None:
+    if subject:
         return
     task = trial.run()
     if task.status != "error":

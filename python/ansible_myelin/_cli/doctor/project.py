@@ -6,30 +6,29 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ansible_myelin._ansible.controller.configuration import Configuration, start_plugin_loader
-from ansible_myelin._ansible.survey.outcome import Plugin, Strategy, Survey
+from ansible_myelin._ansible.survey.outcome import Plugin, Project, Refusal, Strategy, Survey
 from ansible_myelin._cli.doctor.finding import Finding
-from ansible_myelin._cli.report.layout import counted
-from ansible_myelin._insight.names import printable
+from ansible_myelin._insight.names import counted, printable
 from ansible_myelin._run_in_fork import run_in_fork
 from ansible_myelin._settings import Settings
 
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 600
 _MOST_LINES = 10
 
 
-def survey(playbook: str, inventories: list[str], settings: Settings) -> Survey | Finding:
+def survey(project: Project, settings: Settings) -> Survey | Finding:
     """In a child, since the project's plugins may print, exit or hang as they are imported."""
 
-    def quietly() -> Survey | str:
+    def quietly() -> Survey | Refusal:
         for descriptor in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         start_plugin_loader()
         from ansible_myelin._ansible.survey import plugins
 
         try:
-            found = plugins.survey(playbook, inventories, settings)
+            found = plugins.survey(project, settings)
         except SystemExit:
-            return "a plugin of this project exits as it is imported"
+            return Refusal("a plugin of this project exits as it is imported")
         if isinstance(found, Survey):
             found.strategies = [_with_mitogens_problem(each) for each in found.strategies]
         return found
@@ -37,10 +36,16 @@ def survey(playbook: str, inventories: list[str], settings: Settings) -> Survey 
     try:
         found = run_in_fork(quietly, timeout=_PATIENCE_SECONDS)
     except (TimeoutError, ChildProcessError):
-        found = f"a plugin of this project crashes as it is imported, or takes over {_PATIENCE_SECONDS} s"
-    if isinstance(found, str):
-        return Finding("playbook", "error", printable(found), "see what Ansible says: ansible-playbook --syntax-check")
-    return found
+        found = Refusal(
+            f"a plugin of this project crashes as it is imported, or loading takes over {_PATIENCE_SECONDS} s"
+        )
+    if isinstance(found, Survey):
+        return found
+    fix = "see what `ansible-playbook --syntax-check` says; if that needs -e, give it here too"
+    if found.may_need_vault:
+        message = f"it cannot be loaded, perhaps for want of its encrypted files: {found.message}"
+        return Finding("playbook", "warning", printable(message), fix)
+    return Finding("playbook", "error", printable(found.message), fix)
 
 
 def _with_mitogens_problem(strategy: Strategy) -> Strategy:
@@ -55,7 +60,7 @@ def findings(found: Survey, configuration: Configuration, settings: Settings) ->
     read = f"read {counted(found.plays, 'play')} and {counted(found.roles, 'role')}, in {counted(found.files, 'file')}"
     yield Finding("playbook", "ok", _listed(f"{read}; left out:", found.skipped) if found.skipped else read)
     yield from list(_strategies(found)) or [Finding("strategies", "ok", _names(found.strategies))]
-    yield from list(_plugins(found, configuration, settings)) or [Finding("plugins", "ok", "none costs a kept worker")]
+    yield from list(_plugins(found, configuration, settings)) or [Finding("plugins", "ok", "none makes a job fork")]
     yield from list(_patches(found, configuration, settings)) or [Finding("other tools", "ok", "none patches Ansible")]
     yield from list(_speed(found, configuration, settings)) or [Finding("speed", "ok", "no setting is known to cost")]
 
@@ -99,14 +104,14 @@ def _plugins(found: Survey, configuration: Configuration, settings: Settings) ->
     trust = _trust(configuration, settings, (each.name for each in (*found.in_every_job, *found.forked)))
     fix = f"if they keep nothing from one call to the next, {trust}"
     for title, plugins in (
-        ("every job is forked, because it runs these unvetted plugins:", found.in_every_job),
-        ("a job is forked if it uses one of these unvetted plugins:", found.forked),
+        (
+            "every job is forked, because it runs these plugins, which are not vetted or in trusted_plugins:",
+            found.in_every_job,
+        ),
+        ("a job is forked if it uses one of these plugins, which are not vetted or in trusted_plugins:", found.forked),
     ):
         if plugins:
             yield Finding("plugins", "warning", _listed(title, _described(plugins)), fix)
-    if found.watched:
-        title = "these cost speed only if they are seen to keep state, which a run's report would say:"
-        yield Finding("plugins", "ok", _listed(title, _described(found.watched)))
 
 
 def _patches(found: Survey, configuration: Configuration, settings: Settings) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -38,7 +39,14 @@ def check(configuration: Configuration, folders: list[str]) -> Finding:
     if file := _file_that_switches_on([*own, *configuration.callback_folders]):
         return Finding("switch", "ok", f"on, in {file}")
 
-    callbacks = ",".join([*filter(None, configuration.callbacks), SWITCH])
+    written = ",".join(configuration.callbacks)
+    # In ansible.cfg a comment after a value must begin with " ;". Any other is part of the value, as are quotes.
+    meant = re.findall(r"""[^\s,'"\[\]]+""", re.split("[#;]", written)[0])
+    callbacks = ",".join(dict.fromkeys([*meant, SWITCH]))
+    off = f"off: {_OFF}"
+    if misread := next((name for name in configuration.callbacks if SWITCH in name), None):
+        cause = "A comment needs a line of its own" if re.search("[#;]", written) else "Only commas separate names"
+        off = printable(f"off: Ansible reads `{misread}` as one name. {cause}") + f".\nSo {_OFF}"
     export = f"export ANSIBLE_CALLBACKS_ENABLED={callbacks}"
     if SWITCH in configuration.callbacks_in_file:
         return Finding(
@@ -49,6 +57,6 @@ def check(configuration: Configuration, folders: list[str]) -> Finding:
             f"in {printable(os.path.join(own[0], 'myelin.py'))}, write: from {_MODULE} import CallbackModule",
         )
     if from_environment:
-        return Finding("switch", "warning", f"off: {_OFF}; {_VARIABLE} overrides any file", export)
+        return Finding("switch", "warning", f"{off}; {_VARIABLE} overrides any file", export)
     fix = f"under [defaults] in {configuration.file or 'a new ansible.cfg'}, set: callbacks_enabled = {callbacks}"
-    return Finding("switch", "warning", f"off: {_OFF}", fix)
+    return Finding("switch", "warning", off, printable(fix))
