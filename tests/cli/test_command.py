@@ -1,8 +1,12 @@
 import json
+import os
+import subprocess
 
 import pytest
 
 from ansible_myelin._native import VERSION
+from tests.cli.folder import BIN
+from tests.support.project import REPOSITORY
 
 
 @pytest.mark.parametrize("command", ["", "compare", "playbook", "agent", "doctor", "report"])
@@ -21,6 +25,28 @@ def test_missing_or_unknown_command(folder, arguments, text):
     (line,) = result.stderr.splitlines()
     assert result.returncode == 2
     assert text in line and "playbook, agent, doctor" in line
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--help"],
+        ["agent", "--version"],
+        ["report", REPOSITORY / "tests/compatibility/0.1.0/report.json"],
+        ["doctor", "site.yml"],
+        ["playbook", "--version"],
+        pytest.param(["compare", "site.yml"], marks=pytest.mark.long),
+    ],
+    ids=lambda arguments: arguments[0],
+)
+def test_a_closed_pipe_ends_a_command_quietly(folder, arguments):
+    folder.playbook("debug: {}")
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing) as closed:
+        how = {"cwd": folder.path, "env": folder.env, "stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        result = subprocess.run([BIN / "myelin", *arguments], stdout=closed, text=True, **how)
+    assert (result.returncode, "Broken" in result.stderr) == (141, False)
 
 
 def test_playbook_is_ansible_playbook_with_myelin_on(folder):

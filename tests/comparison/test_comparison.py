@@ -20,7 +20,7 @@ def record():
     def record(*results, lines=()):
         made.append(recording := Recording())
         for task, host, status, result in results:
-            entry = Entry(Subject(task, task), host, None, True, status)
+            entry = Entry(Subject(task, task), host, None, True, status, is_from_target=task == "module")
             recording.add(entry, *encode(DIGESTER, DIGESTER.fields({"result": result})))
         recording.add_lines(DIGESTER, "warnings", lines)
         return recording
@@ -97,6 +97,16 @@ def test_what_only_the_first_run_does_is_noise(record):
     assert real(first, later, later) == []
     assert real(first, record(("task", "h1", "failed", {})), later) == [("h1", "status")]
     assert real(first, record(ok({"extra": 1})), later) == [("h1", "result.extra")]
+
+
+def test_the_order_of_a_list_is_noise_only_if_a_target_made_it(record):
+    def run(made, other):
+        of_module = {"facts": {"set": made}, "cmd": other, "changed": other[:2]}
+        return record(ok(of_module, task="module"), ok({"copy": made, "own": other}))
+
+    stock, myelin = run(["a", "b"], [1, 2, 3]), run(["b", "a"], [1, 3, 2])
+    found = {field for _, field in real(stock, myelin, stock)}
+    assert found == {f"result.{name}" for name in ("cmd[1]", "cmd[2]", "changed[1]", "own[1]", "own[2]")}
 
 
 def test_gauges_are_noise_without_a_control(record):

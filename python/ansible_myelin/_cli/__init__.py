@@ -1,6 +1,8 @@
 """The `myelin` command. Each subcommand is imported only when it is chosen."""
 
 import importlib
+import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -14,6 +16,20 @@ _COMMANDS = {
 
 
 def main() -> int:
+    try:
+        try:
+            return _run_command()
+        finally:
+            # With no text, this flushes stdout only if there is one.
+            print(end="", flush=True)
+    except BrokenPipeError:
+        # Python flushes both again as it exits.
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        return 128 + signal.SIGPIPE
+
+
+def _run_command() -> int:
     # No parser sees a command's arguments here: argparse would drop a `--` from them.
     command, *arguments = sys.argv[1:] or [""]
     if command not in _COMMANDS:

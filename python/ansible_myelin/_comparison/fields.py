@@ -46,6 +46,8 @@ class Field(NamedTuple):
     # "mapping", "list" or "text" if its parts are fields too. Its digest is then only of its keys or its length.
     kind: str
     parent: str | None
+    # For a list of scalars, a digest that their order does not change.
+    members: str | None
 
 
 # By a digest of the path, since a name may be withheld in one run and not yet in another.
@@ -99,8 +101,14 @@ class Digester:
             else:
                 shown, kind = self._scalar(value), ""
                 digest = self.digest(shown)
-            fields[path] = Field(name, digest, None if is_public else _cut(shown, _LONGEST_SHOWN), kind, parent)
+            start = None if is_public else _cut(shown, _LONGEST_SHOWN)
+            fields[path] = Field(name, digest, start, kind, parent, self._members(value))
         return fields
+
+    def _members(self, value: Any) -> str | None:
+        if isinstance(value, list) and all(isinstance(each, str | int | float) for each in value):
+            return self._digest_all(sorted(self._scalar(self._plain(each)) for each in value))
+        return None
 
     def _name(self, above: str, kind: str, key: Any, path: str, is_public: Callable[[str], bool] | None) -> str:
         if kind == "list":

@@ -20,10 +20,12 @@ _MEASURED = re.compile(
     )""",
     re.VERBOSE,
 )
+# What a module gives back of its own arguments, whose order is the controller's doing.
+_ARGUMENTS = re.compile(r"^result\.(cmd|invocation|item)\b")
 _BAD = ("failed", "ignored", "unreachable")
 
 
-def is_measured(difference: Difference) -> bool:
+def _is_measured(difference: Difference) -> bool:
     return bool(_MEASURED.search(difference.field))
 
 
@@ -32,10 +34,45 @@ def judge(
 ) -> Iterator[tuple[Difference, bool]]:
     """Each difference between stock and Myelin, and whether it is noise."""
     noise = control and _Noise(stock, myelin, control)
+    shuffled = _ShuffledLists(stock, myelin)
     for difference in differences(stock, myelin):
         # How far each host has come when an error ends the whole run is a race.
         is_cut_off = both_aborted and difference.path in (MISSING, EXTRA) and difference.entry.host is not None
-        yield difference, is_cut_off or is_measured(difference) or bool(noise and noise.explains(difference))
+        is_chance = _is_measured(difference) or shuffled.explains(difference)
+        yield difference, is_cut_off or is_chance or bool(noise and noise.explains(difference))
+
+
+class _ShuffledLists:
+    """A module that makes a list from a set gives any order, so two stock runs can agree on one by chance.
+
+    The controller's own sets need no such care, since every run has the same PYTHONHASHSEED.
+    """
+
+    def __init__(self, stock: Recording, myelin: Recording) -> None:
+        # Differences come entry by entry.
+        self._fields = functools.lru_cache(maxsize=1)(lambda key: (stock.fields(key), myelin.fields(key)))
+        # By their members, so that a later task's copy of such a list is known too.
+        self._shuffled = {
+            self._members(each)
+            for each in differences(stock, myelin)
+            if each.entry.is_from_target and not _ARGUMENTS.match(each.field)
+        } - {None}
+
+    def explains(self, difference: Difference) -> bool:
+        return bool(self._shuffled) and self._members(difference) in self._shuffled
+
+    def _members(self, difference: Difference) -> str | None:
+        """Those of the list that the difference is in, if both sides have the same ones."""
+        if difference.path in (STATUS, MISSING, EXTRA, ORDER):
+            return None
+        stock, myelin = self._fields(difference.key)
+        if difference.path not in stock or difference.path not in myelin:
+            return None
+        # A very long list is one field.
+        for path in (difference.path, stock[difference.path].parent):
+            if path is not None and stock[path].members and stock[path].members == myelin[path].members:
+                return stock[path].members
+        return None
 
 
 class _Noise:

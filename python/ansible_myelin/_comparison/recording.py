@@ -31,6 +31,8 @@ class Entry(NamedTuple):
     is_ordered: bool = False
     # "ok", "failed" and so on. Unlike a value, it is never secret.
     status: str | None = None
+    # Whether a module or a command made it, and not one of the actions that stay on the controller.
+    is_from_target: bool = False
 
 
 class Key(NamedTuple):

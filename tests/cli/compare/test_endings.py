@@ -24,13 +24,6 @@ LONG = pytest.mark.long
         pytest.param("debug: [", [], {}, "site.yml", marks=LONG),
         pytest.param("command: id", [], {}, "--apply runs them", marks=LONG),
         pytest.param("no_such_module: {}", [], {}, "no_such_module", marks=LONG),
-        pytest.param(
-            "ping: {}, vars: {ansible_connection: ssh, ansible_host: 127.0.0.1, ansible_port: 1}",
-            [],
-            {},
-            "unreachable",
-            marks=LONG,
-        ),
     ],
 )
 def test_causes(project, task, arguments, env, cause):

@@ -23,7 +23,7 @@ def test_the_same_with_noise_and_a_cache(project):
     assert "`check_mode: false` and lookups still act" in run.stderr.partition("Running")[0]
     for text in ("Gathering Facts (site.yml:1): all of it", "Roll (site.yml:2): msg", "The same: 3 results on 1 host"):
         assert text in run.stdout
-    assert [line.split()[0] for line in run.stdout.splitlines()[-5:-1]] == ["Wall", "Stock", "Stock", "Myelin"]
+    assert "Coverage: 1 of 1 play, 3 of 3 tasks and 1 of 1 host ran." in run.stdout
     assert list(project.scratch.iterdir()) == []
 
 

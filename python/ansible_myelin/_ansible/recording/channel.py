@@ -24,7 +24,11 @@ class Channel:
         self._lock = threading.Lock()
         self._is_open = True
         self.turn_on = turn_on
-        self.digester = Digester(bytes.fromhex(json.loads(self._replies.readline())))
+        key, wants_coverage = json.loads(self._replies.readline())
+        self.digester = Digester(bytes.fromhex(key))
+        self.wants_coverage: bool = wants_coverage
+        # The recorder sets it, once Ansible has loaded a playbook.
+        self.count_coverage: Callable[[], object] | None = None
         self.has_secrets = False
 
     def send(self, kind: str, body: Any = None, fields: bytes = b"") -> None:

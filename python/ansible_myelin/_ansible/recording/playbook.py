@@ -4,6 +4,7 @@ import builtins
 import getpass
 import os
 import sys
+import time
 from typing import Any
 
 from ansible_myelin._ansible.recording import channel as channels
@@ -26,7 +27,14 @@ def run(channel: Channel, program: str, arguments: list[str]) -> None:
     # Older releases wrap warnings, at places that depend on the length of the names in them.
     display.columns = 1000
     _forward_pauses(display, channel)
-    playbook.main()
+    try:
+        playbook.main()
+    except SystemExit:
+        if channel.wants_coverage and channel.count_coverage:
+            wall, cpu = time.monotonic(), time.process_time()
+            figures = channel.count_coverage()
+            channel.send("coverage", [figures, time.monotonic() - wall, time.process_time() - cpu])
+        raise
 
 
 def _forward_pauses(display: Any, channel: Channel) -> None:

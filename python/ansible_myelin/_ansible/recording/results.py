@@ -4,8 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-# A target makes these from sets.
-_UNORDERED_FACTS = ("ansible_interfaces", "ansible_virtualization_tech_guest", "ansible_virtualization_tech_host")
+_LONGEST_MESSAGE = 400
 
 
 def member(result: Any, name: str) -> Any:
@@ -19,7 +18,11 @@ def uncensored(result: Any) -> tuple[dict[str, Any], bool]:
     original = _original()
     if unified := getattr(original, "utr", None):
         whole = unified.as_result_dict(for_callback=True)
-        return _without_internals(whole), _is_censored(seen) or whole != seen
+        is_hidden = _is_censored(seen) or whole != seen
+        # These releases do not tell a callback which of a loop's items failed or were skipped.
+        for item, own in zip(items_of(whole), unified.loop_results or (), strict=False):
+            item.update({word: True for word in ("failed", "skipped") if getattr(own, word)})
+        return _without_internals(whole), is_hidden
     if not _is_censored(seen):
         return _without_internals(seen), False
     return _without_internals(original._return_data if hasattr(original, "_return_data") else original._result), True
@@ -29,6 +32,21 @@ def items_of(result: Mapping[str, Any]) -> list[Any]:
     """The results of a loop's items. A module may have `results` of its own, such as lines of text."""
     items = result.get("results")
     return items if isinstance(items, list) and all(isinstance(item, Mapping) for item in items) else []
+
+
+def is_skipped_by_check_mode(task: Any, result: Mapping[str, Any]) -> bool:
+    """A false condition and an empty loop give a reason. A module or an action that cannot predict gives none."""
+    parts = items_of(result) or [result]
+    return bool(task.check_mode) and not all("skip_reason" in each or "skipped_reason" in each for each in parts)
+
+
+def message(result: Mapping[str, Any]) -> str:
+    """Why a task failed. A loop's own message says only that an item did."""
+    failed = next((item for item in items_of(result) if item.get("failed") or item.get("unreachable")), result)
+    # The end of a program's stderr usually has the cause.
+    stderr = str(failed.get("stderr") or failed.get("module_stderr") or "").strip().rpartition("\n")[2]
+    text = " ".join(f"{failed.get('msg') or failed.get('reason') or ''} {stderr}".split())
+    return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}..."
 
 
 def _original() -> Any:
@@ -47,9 +65,4 @@ def _without_internals(result: Mapping[str, Any]) -> dict[str, Any]:
     public = {key: value for key, value in result.items() if not str(key).startswith("_ansible_")}
     if items := items_of(result):
         public["results"] = [_without_internals(item) for item in items]
-    if isinstance(facts := result.get("ansible_facts"), Mapping):
-        public["ansible_facts"] = {
-            name: sorted(value, key=str) if name in _UNORDERED_FACTS and isinstance(value, list) else value
-            for name, value in facts.items()
-        }
     return public

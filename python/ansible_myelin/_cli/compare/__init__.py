@@ -7,10 +7,11 @@ import traceback
 
 from ansible_myelin._cli.compare import output
 from ansible_myelin._cli.compare.comparison import CannotCompare, Comparison
-from ansible_myelin._cli.compare.terminal import Terminal, printable
+from ansible_myelin._cli.compare.terminal import Terminal
 from ansible_myelin._cli.parser import Parser
+from ansible_myelin._insight.names import printable
 
-_EXIT_CODES = {"same": 0, "different": 1, "not_compared": 2}
+_EXIT_CODES = {"same": 0, "different": 1, "incomplete": 2, "not_compared": 2}
 
 
 def main(arguments: list[str]) -> int:
@@ -19,7 +20,8 @@ def main(arguments: list[str]) -> int:
         usage="myelin compare [--apply] [--reset COMMAND] [--json] [ansible-playbook's arguments]",
         description="Run a playbook on stock Ansible and on Myelin, and say whether the results are the same and what\n"
         "was saved. It runs in check mode, in which tasks with `check_mode: false` and lookups still act.",
-        epilog="It exits with 0 if the results are the same, 1 if they differ, and 2 if it could not compare them.",
+        epilog="It exits with 0 if the results are the same, and 1 if they differ. It exits with 2 if it could not\n"
+        "compare them, or if the playbook ends early for a host on stock Ansible.",
     )
     parser.add_argument("--apply", action="store_true", help="apply the playbook for real, two or three times")
     parser.add_argument("--reset", metavar="COMMAND", help="a shell command that resets the targets between runs")
@@ -43,6 +45,8 @@ def main(arguments: list[str]) -> int:
         error = str(cause)
     except KeyboardInterrupt:
         error = "It was interrupted."
+    except BrokenPipeError:
+        raise
     except OSError as cause:
         error = f"{cause}. Check the room in TMPDIR, and the limits on processes and open files."
     except Exception as bug:
@@ -57,6 +61,7 @@ def main(arguments: list[str]) -> int:
     if options.json:
         json.dump(document, sys.stdout, indent=2)
         print()
-    elif not error:
-        print(*map(printable, output.lines(document)), sep="\n")
+    else:
+        for line in output.lines(document):
+            print(printable(line))
     return _EXIT_CODES[document["verdict"]]

@@ -16,15 +16,13 @@ from ansible_myelin._ansible import location
 from ansible_myelin._ansible.controller.configuration import ConfigurationError, read_configuration
 from ansible_myelin._cli.compare.findings import Findings
 from ansible_myelin._cli.compare.run import Run
+from ansible_myelin._cli.compare.stops import Stop
 from ansible_myelin._cli.compare.streams import Streams
 from ansible_myelin._cli.compare.terminal import Terminal
 from ansible_myelin._comparison import noise
-from ansible_myelin._comparison.differences import differences
 
 STOCK, MYELIN, CONTROL = "stock", "myelin", "control"
 TITLES = {STOCK: "stock Ansible", MYELIN: "Myelin", CONTROL: "stock Ansible again, as a control"}
-_MOST_LINES_OF_ERROR = 12
-_HEADINGS = ("[ERROR]", "ERROR!", "ansible-playbook: error", "Origin: ", "The error appears to be in")
 
 
 class CannotCompare(Exception):
@@ -43,6 +41,8 @@ class Comparison:
         self.settings = _settings.Settings()
         self.runs: dict[str, Run] = {}
         self.report: dict[str, Any] = {}
+        # Where stock Ansible ended early.
+        self.stops: list[Stop] = []
         self.differences, self.not_compared = Findings(), Findings()
 
     def carry_out(self) -> None:
@@ -58,12 +58,12 @@ class Comparison:
                 if self.runs:
                     self._reset_targets()
                 self._terminal.say(f"Running {TITLES[name]}")
-                started = Run(name, self._key, self._terminal)
+                started = Run(name, self._key, self._terminal, wants_coverage=name == STOCK)
                 stack.callback(started.recording.close)
                 enabled = {"MYELIN_ENABLED": str(int(name == MYELIN))}
                 assert self.ansible
                 started.execute(self.ansible.program, self._arguments, environment | enabled, self._streams)
-                self._terminal.say(f"  It ended with {started.exit_code}, after {started.wall_seconds:.1f} s")
+                self._terminal.say(_ending(started))
                 self.runs[name] = started
                 self._check_recorded(started)
                 return started
@@ -71,8 +71,10 @@ class Comparison:
             self._check_stock(stock := run(STOCK))
             self._check_myelin(myelin := run(MYELIN), environment["MYELIN_REPORT"])
             control: Run | None = None
-            if not all(map(noise.is_measured, differences(stock.recording, myelin.recording))):
+            if not all(is_noise for _, is_noise in noise.judge(stock.recording, myelin.recording, None)):
                 self._check_control(control := run(CONTROL))
+                # What only the first run reached passes for noise, and so has not been compared.
+                self.stops = self.stops or control.stops()
             recordings = (stock.recording, myelin.recording, control.recording if control else None)
             for difference, is_noise in noise.judge(
                 *recordings, both_aborted=not (stock.has_recap or myelin.has_recap)
@@ -148,15 +150,19 @@ class Comparison:
 
     def _check_stock(self, stock: Run) -> None:
         statuses = stock.statuses
+        self.stops = stock.stops() if statuses else []
+        unreachable = sum(len(stop.hosts) for stop in self.stops if stop.status == "unreachable")
+        if unreachable and unreachable == len(stock.hosts) and not stock.has_reached_target:
+            raise CannotCompare("No task ran on a target: the hosts are unreachable.")
         if statuses.total() > statuses["skipped"] + statuses["unreachable"]:
             return
         if statuses["unreachable"]:
-            raise CannotCompare("No task ran: the hosts are unreachable. `ansible all -m ping` says why.")
+            raise CannotCompare("No task ran: the hosts are unreachable.")
         if statuses["skipped"]:
             advice = "" if self.applies else " Check mode skips commands; --apply runs them for real."
             raise CannotCompare(f"No task ran: all were skipped.{advice}")
         cause = f"ansible-playbook ended with {stock.exit_code}." if stock.exit_code else "Check the hosts and tags."
-        raise CannotCompare("\n".join([f"No task ran. {cause}", *_what_it_said(stock)]))
+        raise CannotCompare("\n".join([f"No task ran. {cause}", *stock.last_words()]))
 
     def _check_myelin(self, myelin: Run, report: str) -> None:
         if refusals := [notice for notice in myelin.notices if notice.startswith("Myelin is required")]:
@@ -183,10 +189,6 @@ class Comparison:
             )
 
 
-def _what_it_said(run: Run) -> list[str]:
-    if not run.has_loaded_recorder:
-        # Nothing has been templated yet. The other lines of an error may quote a vault's file, though.
-        return [line for line in run.stderr if line.startswith(_HEADINGS)] or run.stderr[-1:]
-    if run.has_secrets:
-        return ["Its messages may hold secrets. Run ansible-playbook to see them."] if run.stderr else []
-    return run.stderr[-_MOST_LINES_OF_ERROR:]
+def _ending(run: Run) -> str:
+    where = "".join(f". It stopped at: {stop.task}" for stop in run.stops()[:1] if stop.task)
+    return f"  It ended with {run.exit_code}, after {run.wall_seconds:.1f} s{where}"

@@ -5,8 +5,14 @@ import os
 import re
 
 from ansible_myelin._comparison.differences import EXTRA, MISSING, Difference
+from ansible_myelin._comparison.recording import Subject
 
 MOST_FINDINGS = 1000
+
+
+def file_and_line(subject: Subject) -> tuple[str | None, int | None]:
+    file, _, line = subject.source.rpartition(":")
+    return file.removeprefix(os.getcwd() + os.sep) or None, int(line) if line.isdigit() else None
 
 
 @dataclasses.dataclass
@@ -36,11 +42,9 @@ class Findings:
         if cause not in self._by_cause:
             if len(self._by_cause) >= MOST_FINDINGS:
                 return
-            file, _, line = entry.subject.source.rpartition(":")
             self._by_cause[cause] = Finding(
                 entry.subject.title,
-                file.removeprefix(os.getcwd() + os.sep) or None,
-                int(line) if line.isdigit() else None,
+                *file_and_line(entry.subject),
                 difference.field.removeprefix("result.") or None,
                 entry.item,
                 difference.expected,

@@ -16,10 +16,12 @@ from typing import Any
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.recording.channel import stop_signal
+from ansible_myelin._cli.compare import stops
 from ansible_myelin._cli.compare.streams import Streams
 from ansible_myelin._cli.compare.terminal import Terminal
 from ansible_myelin._comparison.fields import Digester, steady
 from ansible_myelin._comparison.recording import Entry, Recording, Subject, encode
+from ansible_myelin._insight.names import counted
 
 _PYTHON = (sys.executable, "-P", "-m", "ansible_myelin._cli.recorded_run")
 _TICK_SECONDS = 0.05
@@ -29,18 +31,26 @@ _STOP_SECONDS = 10
 # Of stderr. What is past either limit is compared as a whole.
 _LONGEST_LINE = 2000
 _MOST_LINES = 20_000
+_MOST_LINES_OF_ERROR = 12
+_HEADINGS = ("[ERROR]", "ERROR!", "ansible-playbook: error", "Origin: ", "The error appears to be in")
 _MYELINS_OWN = re.compile(r"(?:\[WARNING\]: |\[ERROR\]: |ERROR! )(Myelin\b.*)")
 
 
 class Run:
-    def __init__(self, name: str, key: bytes, terminal: Terminal) -> None:
+    def __init__(self, name: str, key: bytes, terminal: Terminal, *, wants_coverage: bool) -> None:
         self.name = name
+        self._wants_coverage = wants_coverage
+        self.coverage: dict[str, Any] | None = None
         self._key = key
         self._digester = Digester(key)
         self._terminal = terminal
         self.recording = Recording()
         self.statuses: collections.Counter[str] = collections.Counter()
         self.hosts: set[str] = set()
+        self.has_reached_target = False
+        # The latest of each host.
+        self._failures: dict[str, stops.Failure] = {}
+        self._stopped_hosts: list[str] = []
         self.exit_code = 0
         self.wall_seconds = 0.0
         self.cpu_seconds = 0.0
@@ -71,7 +81,7 @@ class Run:
                 )
             with process:
                 try:
-                    self._reply(self._key.hex())
+                    self._reply([self._key.hex(), self._wants_coverage])
                     self._follow(process)
                 finally:
                     _stop(process)
@@ -82,6 +92,23 @@ class Run:
         self.cpu_seconds += _childrens_cpu() - cpu_before
         self.exit_code = process.returncode
         self._record_ending()
+
+    def stops(self) -> list[stops.Stop]:
+        """Empty if every host came to the end of the playbook."""
+        found = stops.by_task({host: self._failures[host] for host in self._stopped_hosts if host in self._failures})
+        if self.exit_code and not found:
+            is_secret = self.has_secrets and self.has_loaded_recorder
+            return [stops.Stop("error", None if is_secret else "\n".join(self.last_words()))]
+        return found
+
+    def last_words(self) -> list[str]:
+        """What Ansible said of the error that ended the run."""
+        if not self.has_loaded_recorder:
+            # Nothing has been templated yet. The other lines of an error may quote a vault's file, though.
+            return [line for line in self.stderr if line.startswith(_HEADINGS)] or self.stderr[-1:]
+        if self.has_secrets:
+            return ["Its messages may hold secrets. Run ansible-playbook to see them."] if self.stderr else []
+        return self.stderr[-_MOST_LINES_OF_ERROR:]
 
     def _follow(self, process: subprocess.Popen[bytes]) -> None:
         """Until the controller ends, and not the pipes: an ssh master or a daemon may hold one for much longer."""
@@ -120,8 +147,16 @@ class Run:
                 self.has_secrets = True
             case "loaded", _:
                 self.has_loaded_recorder = True
-            case "recap", (recorders_cpu, self.has_native_code):
-                self.has_recap, self.cpu_seconds = True, -recorders_cpu
+            case "failure", (host, subject, status, message):
+                self._failures[host] = stops.Failure(Subject(*subject), status, message)
+            case "recap", (cpu, has_native_code, stopped_hosts):
+                self.has_recap, self.has_native_code, self._stopped_hosts = True, has_native_code, stopped_hosts
+                # Each playbook has a recap, with the recorder's CPU so far.
+                self.cpu_seconds = -cpu
+            case "coverage", (figures, wall, cpu):
+                self.coverage = figures
+                self.wall_seconds -= wall
+                self.cpu_seconds -= cpu
             case "fault", name:
                 self.fault = name
 
@@ -130,7 +165,10 @@ class Run:
         if entry.status and entry.host and entry.item is None:
             self.statuses[entry.status] += 1
             self.hosts.add(entry.host)
-            self._terminal.progress(f"  Result {self.statuses.total()}: {entry.subject.title}")
+            self.has_reached_target |= entry.is_from_target and entry.status not in ("skipped", "unreachable")
+            self._terminal.progress(
+                f"  {counted(self.statuses.total(), 'result')} so far, up to: {entry.subject.title}"
+            )
 
     def _take_stderr(self, data: bytes) -> None:
         line = steady(data.decode(errors="replace").strip())

@@ -6,11 +6,9 @@ import shutil
 import sys
 import time
 
+from ansible_myelin._insight.names import printable
+
 _SECONDS_BETWEEN_LINES = 30
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
 class Terminal:

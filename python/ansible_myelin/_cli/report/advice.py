@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ansible_myelin._cli.report.layout import counted, seconds, share
+from ansible_myelin._cli.report.layout import seconds, share
 from ansible_myelin._cli.report.reading import Report, has_profile
+from ansible_myelin._insight.names import counted
 from ansible_myelin._patching.selection import NOT_WANTED
 
 _MOST = 3

@@ -18,10 +18,6 @@ def share(part: float, whole: float) -> str:
     return f"{min(1.0, part / whole) if whole else 0:.0%}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def task_title(task: Mapping[str, Any]) -> str:
     name = task["name"] if len(task["name"]) <= _LONGEST_NAME else task["name"][: _LONGEST_NAME - 3] + "..."
     return f"{name} ({where})" if (where := place(task)) else str(name)

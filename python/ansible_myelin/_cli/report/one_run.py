@@ -3,9 +3,9 @@
 import textwrap
 
 from ansible_myelin._cli.report import advice
-from ansible_myelin._cli.report.layout import counted, fallback_text, reason_text, seconds, share, table, task_title
+from ansible_myelin._cli.report.layout import fallback_text, reason_text, seconds, share, table, task_title
 from ansible_myelin._cli.report.reading import Report, has_profile
-from ansible_myelin._insight.names import place
+from ansible_myelin._insight.names import counted, place
 
 _MOST_TASKS = 10
 _MOST_OTHERS = 5

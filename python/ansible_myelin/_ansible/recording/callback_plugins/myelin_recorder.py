@@ -14,6 +14,7 @@ from ansible.utils.display import Display
 
 from ansible_myelin._ansible.recording import names, results
 from ansible_myelin._ansible.recording.channel import current as channel
+from ansible_myelin._ansible.recording.coverage import Coverage
 from ansible_myelin._comparison.recording import Entry, Subject, encode
 
 try:
@@ -22,6 +23,14 @@ except AnsibleError as error:
     # The loader would make a warning of it and carry on.
     Display().error(str(error))
     sys.exit(1)
+
+
+_CONTROLLERS_ACTIONS = frozenset(
+    """
+    add_host assert debug fail group_by include_role include_tasks include_vars meta pause set_fact set_stats
+    validate_argument_spec
+    """.split()  # noqa: SIM905
+)
 
 
 def _has_vault_password() -> bool:
@@ -44,6 +53,17 @@ class CallbackModule(CallbackBase):
         if _has_vault_password():
             channel.note_secrets()
         channel.send("loaded")
+        self._coverage = Coverage()
+        channel.count_coverage = self._coverage.figures
+
+    def v2_playbook_on_start(self, playbook: Any) -> None:
+        self._coverage.plays += playbook.get_plays()
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        self._coverage.current_play = play._uuid
+
+    def v2_playbook_on_no_hosts_matched(self) -> None:
+        self._coverage.plays_without_hosts.add(self._coverage.current_play)
 
     def v2_runner_on_ok(self, result: Any) -> None:
         self._guarded(self._result, result, "changed" if result.is_changed() else "ok")
@@ -59,7 +79,9 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         self._guarded(self._recap, stats)
-        channel.send("recap", [self._cpu_seconds, "ansible_myelin._native" in sys.modules])
+        # A rescued or ignored failure is in neither.
+        stopped = [str(host) for host in stats.processed if stats.failures.get(host) or stats.dark.get(host)]
+        channel.send("recap", [self._cpu_seconds, "ansible_myelin._native" in sys.modules, stopped])
 
     def _guarded(self, record: Callable[..., None], *args: Any) -> None:
         began = time.thread_time()
@@ -81,11 +103,20 @@ class CallbackModule(CallbackBase):
         is_public = functools.partial(names.is_public_key, path) if channel.has_secrets else None
         title = names.title(task, path) if channel.has_secrets else str(task.get_name())
         subject = Subject(channel.digester.digest(source, str(task.action)), title, source)
+        self._coverage.note_result(task, host, status)
+        if status == "skipped" and results.is_skipped_by_check_mode(task, value):
+            self._coverage.skipped_by_check_mode += 1
+        if status in ("failed", "unreachable") and not (status == "unreachable" and task.ignore_unreachable):
+            channel.send("failure", [host, subject, status, None if channel.has_secrets else results.message(value)])
+        entry = Entry(
+            subject, host, None, True, status, str(task.action).rpartition(".")[2] not in _CONTROLLERS_ACTIONS
+        )
         if items := results.items_of(value):
             value["results"] = f"{len(items)} items"
-        self._send(Entry(subject, host, None, True, status), {"result": value}, is_public)
+        self._send(entry, {"result": value}, is_public)
         for number, item in enumerate(items, 1):
-            self._send(Entry(subject, host, number, False, _status_of_item(item)), {"result": item}, is_public)
+            of_item = entry._replace(item=number, is_ordered=False, status=_status_of_item(item))
+            self._send(of_item, {"result": item}, is_public)
 
     def _recap(self, stats: Any) -> None:
         for host in stats.processed:
