@@ -10,7 +10,7 @@ mitogen_for = $(if $(findstring bare,$(1)),,'mitogen$(if $(findstring old,$(1)),
 # For the targets that use one environment, as in: make bench ENV=2.16-3.11
 ENV ?= $(NEWEST)
 BENCH ?= cpu wait data queue
-LAST_RELEASE := f0a7ff8
+LAST_RELEASE := a6a28dd
 
 TOOLS := build/tools/bin
 PYTHON := build/env/$(ENV)/bin/python

@@ -1,8 +1,9 @@
-"""Today's files beside those in 0.1.0/, which that release (commit f0a7ff8) wrote for the same project."""
+"""Today's files beside those that 0.1.0 (commit f0a7ff8) and 0.2.0 (commit a6a28dd) wrote for the same project."""
 
 import datetime
 import fcntl
 import json
+import re
 import shutil
 import time
 from collections import Counter
@@ -12,7 +13,10 @@ import pytest
 
 from tests.compatibility import files
 
-RELEASED = Path(__file__).parent / "0.1.0"
+RELEASES = [Path(__file__).parent / version for version in ("0.1.0", "0.2.0")]
+LAST = RELEASES[-1]
+# What these hold depends on timing, or on how a release shares out jobs.
+OF_ONE_RUN = re.compile(r"\.(workers_replaced\.|(variables|templates|hosts_waited_for)\[\])")
 AGENT = ("myelin", "agent", "--state-dir", "state")
 
 
@@ -49,7 +53,7 @@ def report_facts(report, trace):
 def trace_facts(trace):
     named = {event["pid"] for event in trace if event["ph"] == "M" and event["name"] == "process_name"}
     for job in jobs_in(trace):
-        assert shape(job) >= shape(jobs_in(load(RELEASED, "trace.json"))[0])
+        assert shape(job) >= shape(jobs_in(load(LAST, "trace.json"))[0])
         assert job["pid"] in named - {trace[0]["pid"]}
         # The task sleeps for a second, and the unit is the microsecond.
         assert job["name"] != "slow" or 0.9e6 < job["dur"] < 180e6
@@ -62,6 +66,10 @@ def doctor_facts(answer):
     assert {check["status"] for check in checks.values()} <= {"ok", "warning"}
     assert answer["myelin_version"] in checks["versions"]["message"]
     return answer["format_version"], answer["can_run"], checks["switch"]["status"], checks["settings"]["status"]
+
+
+def checks(folder, name):
+    return {check["check"] for check in load(folder, name)["checks"]}
 
 
 def facts(folder):
@@ -85,13 +93,17 @@ def test_every_key_keeps_its_type_and_meaning(make_project):
     began = int(time.time())
     run = files.write(project)
 
-    for name in (name for name in files.NAMES if name.endswith(".json")):
-        assert shape(load(RELEASED, name)) - shape(load(project.folder, name)) == set(), name
-    assert facts(project.folder) == facts(RELEASED)
-    old, new = (
-        {check["check"] for check in load(each, "doctor.json")["checks"]} for each in (RELEASED, project.folder)
-    )
-    assert old <= new
+    for released in RELEASES:
+        for name in (path.relative_to(released) for path in released.rglob("*.json")):
+            missing = shape(load(released, name)) - shape(load(project.folder, name))
+            assert [path for path, _ in missing if not OF_ONE_RUN.match(path)] == [], (released, name)
+        assert facts(project.folder) == facts(released)
+        assert checks(released, "doctor.json") <= checks(project.folder, "doctor.json")
+    assert checks(LAST, "doctor_playbook.json") <= checks(project.folder, "doctor_playbook.json")
+    old, new = (load(each, "compare.json") for each in (LAST, project.folder))
+    assert [old[key] == new[key] for key in ("format_version", "verdict", "check_mode", "difference_count")] == [
+        True
+    ] * 4
     for name, key in (("state/last_run.json", "started"), ("state/disabled.json", "since")):
         moment = datetime.datetime.strptime(load(project.folder, name)[key], "%Y-%m-%dT%H:%M:%S%z")
         assert began <= moment.timestamp() <= time.time()
@@ -102,21 +114,17 @@ def test_every_key_keeps_its_type_and_meaning(make_project):
     assert "Myelin is still waiting for" in run.stderr
 
 
-@pytest.fixture
-def project(make_project):
-    """With the state folder of an agent that was disabled and then upgraded."""
+@pytest.mark.parametrize("released", RELEASES, ids=lambda folder: folder.name)
+def test_the_agent_takes_over_the_old_state(make_project, released):
+    """The agent was disabled, and then upgraded."""
     project = make_project(hosts=2)
     project.copy(files.PROJECT)
-    shutil.copytree(RELEASED / "state", project.folder / "state")
-    return project
-
-
-def test_the_agent_takes_over_the_old_state(project):
-    note = load(RELEASED, "state/disabled.json")
+    shutil.copytree(released / "state", project.folder / "state")
+    note = load(released, "state/disabled.json")
     refused = project.run(*AGENT, "--once", "--", "short.yml").expect(1)
     assert f"disabled since {note['since']}: {note['reason']}" in refused.stderr
     project.run(*AGENT, "--enable").expect(0)
-    assert load(project.folder, "state/last_run.json") == load(RELEASED, "state/last_run.json")
+    assert load(project.folder, "state/last_run.json") == load(released, "state/last_run.json")
 
     # An agent of the old release may still be in a run.
     with open(project.folder / "state/lock") as lock:

@@ -1,4 +1,4 @@
-"""The names, flags, exit codes and settings of release 0.1.0 (commit f0a7ff8). All of this passes on that release."""
+"""The names, flags, exit codes and settings of release 0.2.0 (commit a6a28dd). All of this passes on that release."""
 
 import json
 import re
@@ -60,7 +60,7 @@ def test_the_launcher_with_settings_from_the_environment(switched_off, model, la
     assert json.loads((switched_off.folder / "elsewhere.json").read_text())[-1]["args"]["lane"] == lane
 
 
-@pytest.mark.parametrize("command", [[], ["doctor"], ["agent"]])
+@pytest.mark.parametrize("command", [[], ["doctor"], ["agent"], ["compare"], ["report"]])
 def test_version_and_help(project, command):
     assert re.fullmatch(r"myelin \d+\.\d+\.\d+\n", project.run("myelin", *command, "--version").expect(0).stdout)
     assert project.run("myelin", *command, "--help").expect(0).stdout.startswith("usage: myelin")
@@ -68,7 +68,15 @@ def test_version_and_help(project, command):
 
 @pytest.mark.parametrize(
     ("arguments", "exit_code"),
-    [("", 2), ("dance", 2), ("doctor --dance", 2), ("agent", 1), ("agent --interval 0 -- site.yml", 1)],
+    [
+        ("", 2),
+        ("dance", 2),
+        ("doctor --dance", 2),
+        ("compare", 2),
+        ("report none.json", 2),
+        ("agent", 1),
+        ("agent --interval 0 -- site.yml", 1),
+    ],
 )
 def test_exit_codes_for_mistakes(project, arguments, exit_code):
     assert project.run("myelin", *arguments.split()).expect(exit_code).stderr.startswith("myelin")
