@@ -1,6 +1,7 @@
 """Each benchmark takes a `Session` and returns a `Table`. Its docstring is its line in `--help`."""
 
 from benches.suites import (
+    advice,
     cpu,
     data,
     large_file,
@@ -32,6 +33,7 @@ BENCHMARKS = {
     "real": real.run,
     "units": units.run,
     "report": report.run,
+    "advice": advice.run,
     "release": release.run,
 }
 DEFAULT = ["cpu", "wait", "data", "queue"]

@@ -22,15 +22,36 @@ BUSY = EXAMPLE | {
     "forks": 5,
     "forks_limited_seconds": 50,
     "waited_for_seconds": 0,
-    "modules_on_stock": {"jobs": 0, "waiting_seconds": 0},
+    "wall_split": dict.fromkeys(EXAMPLE["wall_split"], 0) | {"controller": 75, "targets": 15, "free_fork": 10},
+    "facts_read": True,
     **{key: [] for key in ("tasks", "variables", "templates", "hosts_waited_for", "trusted_plugins")},
     **{key: {} for key in ("unvetted_plugins", "fallbacks", "workers_replaced", "optimisations_off")},
 }
-IDLE = {"cpu_seconds": {"controller": 2, "children": 10}, "task_seconds": {"cpu": 8, "waiting": 450}}
-UNVETTED = {"unvetted_plugins": {"shout": 400}, "fallbacks": {"unvetted_plugin": 400}, "trusted_plugins": ["old"]}
+IDLE = {
+    "cpu_seconds": {"controller": 2, "children": 10},
+    "task_seconds": {"cpu": 8, "waiting": 450},
+    "wall_split": BUSY["wall_split"] | {"controller": 5, "targets": 50, "free_fork": 45},
+}
+ENOUGH_FORKS = IDLE | {"forks": 10}
+SHOUT = {"name": "shout", "jobs": 400, "cpu_seconds_saved": 64}
+UNVETTED = {
+    "unvetted_plugins": {"shout": 400},
+    "untrusted_plugins": [SHOUT],
+    "fallbacks": {"unvetted_plugin": 400},
+    "trusted_plugins": ["old"],
+}
 HEAVY = {"name": "ports", "renders": 500, "cpu_seconds": 90, "waiting_seconds": 0}
-GATHERING = {"tasks": [TASK | {"action": "gather_facts", "jobs": 10, "wall_seconds": 15}] * 3}
-OFF = "the setting `optimisations` says so"
+GATHERING = {"tasks": [TASK | {"name": "gather_facts", "action": "gather_facts", "jobs": 10, "wall_seconds": 15}] * 3}
+
+
+def modules(calls, starting, copying=0):
+    figures = {"calls": calls, "starting_wall_seconds": starting, "copying_wall_seconds": copying}
+    return {"modules_on_stock": {"jobs": calls, "waiting_seconds": 190, **figures}}
+
+
+def loop(remedy, seconds_per_item):
+    figures = {"jobs": 10, "items": 40, "waiting_seconds": 40 * seconds_per_item, "waiting_wall_seconds": 20}
+    return ENOUGH_FORKS | {"costly_loops": [TASK | figures | {"remedy": remedy}]}
 
 
 def waited_for(*seconds):
@@ -39,8 +60,9 @@ def waited_for(*seconds):
 
 
 @pytest.fixture
-def show(tmp_path, capsys):
+def show(tmp_path, capsys, monkeypatch):
     """Give reports as objects or as bytes. Returns the exit code and all that was printed."""
+    monkeypatch.setenv("COLUMNS", "120")
 
     def show(*reports):
         paths = [tmp_path / f"report{number}.json" for number in range(len(reports))]
@@ -52,7 +74,7 @@ def show(tmp_path, capsys):
 
 
 def advised(text):
-    return re.findall(r"^ {7}(\S.*)", text.partition("\nAdvice\n")[2], re.M)
+    return re.findall(r"^ {7}(\S.*)", text.partition("\nAdvice")[2].partition("\n\n")[0], re.M)
 
 
 def test_the_manuals_report_gives_the_manuals_text(show):
@@ -66,16 +88,21 @@ def test_the_manuals_report_gives_the_manuals_text(show):
         ({"pace": "targets"}, []),
         (IDLE, ["forks = 10"]),
         (IDLE | {"pace": "controller", "largest_batch": 5000}, ["forks = 66"]),
-        (IDLE | {"forks_limited_seconds": 5}, []),
+        (IDLE | {"wall_split": IDLE["wall_split"] | {"targets": 94, "free_fork": 1}}, []),
         (IDLE | {"cpu_seconds": {"controller": 90, "children": 10}, "cpus": 64}, []),
-        ({"modules_on_stock": {"jobs": 600, "waiting_seconds": 190}}, ["transport = mitogen"]),
-        ({"modules_on_stock": {"jobs": 40, "waiting_seconds": 190}}, []),
+        (modules(600, 12), ["transport = mitogen"]),
+        (modules(600, 12, 6), ["transport = mitogen", "pipelining = true"]),
+        (modules(20, 12), []),
+        (loop("one_call", 1), ['name: "{{ THE_LIST }}"']),
+        (loop("side_by_side", 1), ["myelin_loop_forks: 4"]),
+        (loop("side_by_side", 0.1), []),
+        (loop(None, 1), []),
+        (GATHERING | {"facts_read": False}, ["gather_facts: false"]),
+        ({"facts_read": False}, []),
         ({"transport_fallbacks": {"unavailable": 600}}, ["pip install --upgrade 'ansible-myelin[mitogen]'"]),
         ({"process_model": "forking"}, ["process_model = pool"]),
         (UNVETTED, ["trusted_plugins = old, shout"]),
-        ({"unvetted_plugins": {"shout": 3}}, []),
-        ({"optimisations_off": dict.fromkeys("abcdef", OFF)}, ["optimisations = all"]),
-        ({"optimisations_off": dict.fromkeys("abcdef", "a function has changed")}, []),
+        ({"untrusted_plugins": [SHOUT | {"jobs": 3, "cpu_seconds_saved": 0.4}]}, []),
         ({"variables": [HEAVY]}, ['- set_fact: {ports: "{{ ports }}"}']),
         ({"variables": [HEAVY | {"renders": 10}]}, []),
         (GATHERING, ["gathering = smart"]),
@@ -88,15 +115,46 @@ def test_the_manuals_report_gives_the_manuals_text(show):
 )
 def test_advice_needs_figures_that_support_it(show, figures, lines):
     status, text = show(BUSY | figures)
-    assert (status, advised(text), "support no advice" in text) == (0, lines, not lines)
+    assert (status, advised(text), "No change" in text) == (0, lines, not lines)
 
 
 def test_only_the_best_three_are_given(show):
     _, text = show(BUSY | UNVETTED | GATHERING | waited_for(12, 12, 12, 12) | {"variables": [HEAVY]})
     assert [line.split()[0] for line in advised(text)] == ["-", "trusted_plugins", "gathering"]
+    assert re.findall(r"Saves about (\S+) s", text) == ["44.1", "32.0", "30.0"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "title"),
+    [
+        (120, "web : Write the configuration of every site (.../long/web/tasks/configure.yml:8)"),
+        (84, "8  web : Write the configuration of every site\n"),
+        (70, "8  web : Wri...ation of every site\n"),
+    ],
+)
+def test_lines_fit_the_terminal_and_paths_are_shortened_first(show, monkeypatch, columns, title):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    task = TASK | {
+        "name": "web : Write the configuration of every site",
+        "file": "/long" * 30 + "/web/tasks/configure.yml",
+    }
+    report = EXAMPLE | UNVETTED | {"tasks": [task], "optimisations_off": {"values": "of a reason " * 20}}
+    texts = show(report)[1], show(EXAMPLE, report)[1]
+    assert title in texts[0]
+    assert max(len(line) for text in texts for line in text.splitlines()) <= columns
 
 
 def test_the_last_releases_report(show):
+    old = json.loads((RELEASED.with_name("0.2.0") / "report.json").read_text())
+    status, text = show(old)
+    assert (status, "slow (site.yml:7)" in text, "Where the wall time went" in text) == (0, True, False)
+    figures = {key: (BUSY | IDLE)[key] for key in old.keys() - {"unvetted_plugins"}}
+    slow = old | figures | {"modules_on_stock": {"jobs": 600, "waiting_seconds": 190}}
+    assert advised(show(slow)[1]) == ["forks = 10", "transport = mitogen"]
+    assert "Tasks, by wall time" in show(old, EXAMPLE)[1]
+
+
+def test_the_first_releases_report(show):
     old = json.loads((RELEASED / "report.json").read_text())
     status, text = show(old | {"wall_seconds": 20, "cpu_seconds": {"controller": 3, "children": 15}})
     assert (status, advised(text)) == (0, ["trusted_plugins = shout"])
@@ -109,12 +167,14 @@ def test_the_last_releases_report(show):
 def test_what_changed(show):
     moved, gone, same = TASK | {"name": "moved"}, TASK | {"name": "gone"}, TASK | {"name": "same"}
     before = BUSY | UNVETTED | {"tasks": [moved | {"wall_seconds": 30}, gone | {"wall_seconds": 5}, same]}
-    after = BUSY | {"wall_seconds": 75, "forks": 10, "tasks": [moved | {"line": 99, "wall_seconds": 10}, same]}
+    quicker = {"wall_seconds": 75, "wall_split": BUSY["wall_split"] | {"controller": 50}}
+    after = BUSY | quicker | {"forks": 10, "tasks": [moved | {"line": 99, "wall_seconds": 10}, same]}
     status, text = show(before, after)
     lines = [" ".join(line.split()) for line in text.splitlines()]
     assert (status, "same" in text) == (0, False)
     assert {
         "100.0 s 75.0 s -25% Wall time",
+        "75.0 s 50.0 s -33% - The controller's own work",
         "forks: 5 before, 10 after",
         f"30.0 s 10.0 s -20.0 s moved ({TASK['file']}:99)",
         f"5.00 s unlisted - gone ({TASK['file']}:{TASK['line']})",
@@ -133,6 +193,7 @@ def test_names_stay_text(show):
     assert "prêt\xa0: a\u200db" in show(BUSY | {"tasks": [TASK | {"name": "prêt\xa0: a\u200db"}]})[1]
     name = "a\x1b[2J\n{0}%s\u202e\udc80é"
     figures = {"tasks": [TASK | {"name": name, "file": name}], "unvetted_plugins": {name: 900}, "fallbacks": {name: 1}}
+    figures["untrusted_plugins"] = [SHOUT | {"name": name}]
     for reports in ([BUSY | figures], [BUSY, BUSY | figures]):
         status, text = show(*reports)
         assert (status, text.replace("\n", "").isprintable(), advised(text)) == (0, True, [])
@@ -156,9 +217,9 @@ def test_a_report_that_an_editor_has_saved_or_a_later_release_has_written(show, 
         ((RELEASED / "trace.json").read_bytes(), "is a trace"),
         ((RELEASED / "doctor.json").read_bytes(), "is not a report"),
         (EXAMPLE | {"format_version": 2}, "Upgrade Myelin"),
-        (EXAMPLE | {"wall_seconds": "9"}, "wall_seconds is not as"),
-        (EXAMPLE | {"wall_seconds": float("nan")}, "wall_seconds is not as"),
-        (EXAMPLE | {"tasks": [{"name": "a"}]}, "tasks[0].action is missing"),
+        (EXAMPLE | {"wall_seconds": "9"}, "a value is not as"),
+        (EXAMPLE | {"wall_seconds": float("nan")}, "NaN is no number"),
+        (EXAMPLE | {"tasks": [{"name": "a"}]}, "'wall_seconds' is missing"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

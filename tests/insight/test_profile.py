@@ -58,6 +58,11 @@ def test_each_cost_is_laid_at_its_own_door(project, model):
     assert heavy["cpu_seconds"] + file["cpu_seconds"] <= tasks["compute"]["cpu_seconds"] + 0.002
     assert variables["piped"]["waiting_seconds"] > 0.35
 
+    split = report["wall_split"]
+    assert min(split.values()) >= split["free_fork"] == 0
+    assert split["rendering"] > 0 and split["targets"] + split["slowest_host"] > 1
+    assert sum(split.values()) - split["start_up"] < report["wall_seconds"] < sum(split.values())
+
     assert report["hosts_waited_for"][0]["name"] == "h2"
     assert [report[key] for key in ("hosts", "largest_batch", "forks", "forks_limited_seconds")] == [2, 2, 2, 0]
 
@@ -71,6 +76,7 @@ def test_the_time_for_which_forks_was_the_limit(project, keywords, is_limited):
     report = project.playbook("site.yml", "--forks=1", model="pool").expect(0).report
     limited = report["forks_limited_seconds"]
     assert 0.2 < limited < report["wall_seconds"] - 0.3 if is_limited else limited == 0
+    assert (report["wall_split"]["free_fork"] > 0) == is_limited
 
 
 def test_under_free_no_host_is_waited_for(project):
@@ -129,4 +135,73 @@ def test_modules_that_mitogen_could_have_carried(make_project, transport, jobs):
     project.write("site.yml", "- {hosts: all, gather_facts: false, tasks: [ping: {}, raw: 'true', debug: {}]}")
     run = project.playbook("site.yml", model="pool", env={"MYELIN_TRANSPORT": transport, "MYELIN_REQUIRED": False})
     figures = run.expect(0).report["modules_on_stock"]
-    assert (figures["jobs"], figures["waiting_seconds"] > 0) == (jobs, bool(jobs))
+    assert (figures["jobs"], figures["calls"], figures["waiting_seconds"] > 0) == (jobs, jobs, bool(jobs))
+    assert (figures["starting_wall_seconds"] > 0) == bool(jobs)
+
+
+@pytest.mark.parametrize("pipelining", [False, True])
+def test_what_pipelining_would_save(make_project, pipelining):
+    project = make_project(hosts=1)
+    project.write("site.yml", "- {hosts: all, gather_facts: false, tasks: [command: sleep 0.5]}")
+    run = project.playbook("site.yml", model="pool", env={"ANSIBLE_PIPELINING": pipelining}).expect(0)
+    figures = run.report["modules_on_stock"]
+    assert (figures["copying_wall_seconds"] == 0) == pipelining
+    assert figures["copying_wall_seconds"] < figures["waiting_seconds"] - 0.45
+
+
+@pytest.mark.parametrize(
+    ("task", "is_read"),
+    [
+        ("debug: {msg: '{{ ansible_check_mode }} {{ ansible_host }} {{ number }}'}", False),
+        ("debug: {msg: '{{ ansible_user_uid }}'}", True),
+        *(
+            pytest.param(task, True, marks=pytest.mark.long)
+            for task in (
+                "debug: {msg: '{{ indirect }}'}",
+                "debug: {var: ansible_facts.user_id}",
+                "debug: {}, when: ansible_user_id is defined",
+                "debug: {}, name: '{{ ansible_user_id }}'",
+                "debug: {}, loop: '{{ [ansible_user_id] }}'",
+                """debug: {msg: "{{ hostvars.h1['ansible' ~ '_user_id'] }}"}""",
+                """debug: {msg: "{{ lookup('vars', 'ansible' ~ '_user_id') }}"}""",
+                "template: {src: outer.j2, dest: '{{ scratch }}/file'}",
+                "service: {name: nonesuch, state: stopped}, check_mode: true, ignore_errors: true",
+            )
+        ),
+    ],
+)
+def test_whether_a_fact_is_read(make_project, task, is_read):
+    project = make_project(hosts=1)
+    project.write("templates/outer.j2", "{% include 'inner.j2' %}")
+    project.write("templates/inner.j2", "{{ ansible_user_id }}")
+    play = "hosts: all, gather_subset: ['!all', '!min', user], vars: {indirect: '{{ ansible_user_uid }}'}"
+    project.write("site.yml", f"- {{{play}, tasks: [{{{task}}}]}}")
+    assert project.playbook("site.yml", model="pool").expect(0).report["facts_read"] is is_read
+
+
+def test_loops_and_what_could_shorten_them(make_project):
+    project = make_project(hosts=1)
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          ignore_errors: true
+          module_defaults: {pip: {executable: /bin/false}}
+          tasks:
+            - {name: waits, raw: sleep 0.1, loop: [1, 2, 3], when: item > 1}
+            - {name: computes, debug: {}, loop: [1, 2]}
+            - {name: single, raw: "true", loop: [1]}
+            - {name: pauses, raw: "true", loop: [1, 2], loop_control: {pause: 0.01}}
+            - {name: packages, pip: {name: "{{each}}"}, with_items: [a, b], loop_control: {loop_var: each}}
+            - {name: versions, pip: {name: a, version: "{{ item }}"}, loop: [1, 2]}
+        """,
+    )
+    loops = by("name", project.playbook("site.yml", model="pool").expect(0).report["costly_loops"])
+    assert {name: (loop["jobs"], loop["items"], loop["remedy"]) for name, loop in loops.items()} == {
+        "waits": (1, 2, "side_by_side"),
+        "pauses": (1, 2, None),
+        "packages": (1, 2, "one_call"),
+        "versions": (1, 2, None),
+    }
+    assert loops["waits"]["waiting_seconds"] > 0.19

@@ -1,6 +1,7 @@
 """The `myelin` command. Each subcommand is imported only when it is chosen."""
 
 import importlib
+import io
 import os
 import signal
 import sys
@@ -34,6 +35,9 @@ def _run_command() -> int:
     command, *arguments = sys.argv[1:] or [""]
     if command not in _COMMANDS:
         _explain(command)
+    if command in ("compare", "doctor", "report") and isinstance(sys.stdout, io.TextIOWrapper):
+        # They print users' names, whatever the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     status: int = importlib.import_module(f"{__name__}.{command}").main(arguments)
     return status
 

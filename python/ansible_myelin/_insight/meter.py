@@ -2,14 +2,32 @@
 
 import os
 import time
+from typing import NamedTuple
 
 # A variable's name, or a template's file and line. A template that is a whole file has no line.
 Label = str | tuple[str, int | None]
 # How often it was rendered, its CPU, and how long it waited for lookups.
 Renders = dict[Label, tuple[int, float, float]]
-# A job's CPU, its waiting, what it rendered, and whether it ran a module through a connection that `transport` covers.
-Cost = tuple[float, float, Renders, bool]
 
+
+class Cost(NamedTuple):
+    """Of one job."""
+
+    cpu: float
+    waiting: float
+    renders: Renders
+    # Whether it ran a module through a connection that `transport` covers, and how many times.
+    starts_python: bool
+    module_calls: int
+    # The part of its waiting that pipelining would save.
+    copying: float
+    # The items of its loop that reached a target, and the change to the loop that could apply.
+    items: int
+    loop_remedy: str | None
+    has_read_facts: bool
+
+
+ONE_CALL, SIDE_BY_SIDE = "one_call", "side_by_side"
 # Reading the CPU clock is a system call. A thread is taken to have run for the whole of anything shorter than this.
 _SHORTEST_PAUSE = 0.0005
 
@@ -52,7 +70,12 @@ class Meter:
         # The variable that is being looked up, until its rendering begins.
         self.wanted: str | None = None
         self.open_file: str | None = None
-        self.starts_python = False
+        self.starts_python = self.has_read_facts = False
+        self.module_calls = self.items = 0
+        self.copying = self.longest_command = 0.0
+        self.loop_remedy: str | None = None
+        # The first action of the present item that needs a connection.
+        self.action: object = None
 
     def enter(self, label: Label) -> Entry:
         """Gives the entry to `switch` back to."""
@@ -86,4 +109,6 @@ class Meter:
 
     def cost(self) -> Cost:
         waiting = 0.0 if self._idle_before is None else max(0.0, _idle_clock() - self._idle_before)
-        return time.thread_time() - self._began, waiting, self.renders(), self.starts_python
+        modules = self.starts_python, self.module_calls, min(waiting, self.copying)
+        cpu = time.thread_time() - self._began
+        return Cost(cpu, waiting, self.renders(), *modules, self.items, self.loop_remedy, self.has_read_facts)

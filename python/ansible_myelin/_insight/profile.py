@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Protocol
 
+from ansible_myelin._insight import wall_time
 from ansible_myelin._insight.meter import Cost, Label, Meter, Renders
+from ansible_myelin._insight.wall_time import TaskTotals
 from ansible_myelin._pool import limits
 from ansible_myelin._pool.transports import STOCK, Fallback
 
@@ -61,24 +63,27 @@ class Profile:
         self._mask = mask
         self._folder = os.path.join(os.getcwd(), "")
         self.own_meter = Meter()
-        self._tasks: dict[WrittenTask, _Totals] = collections.defaultdict(_Totals)
+        self._process_began = time.monotonic() - wall_time.process_age()
+        self._first_job_began: float | None = None
+        self._has_read_facts = False
+        self._tasks: dict[WrittenTask, TaskTotals] = collections.defaultdict(TaskTotals)
         self._renders: dict[Label, _Totals] = collections.defaultdict(_Totals)
         self._delays: dict[str, _Totals] = collections.defaultdict(_Totals)
-        self._on_stock = _Totals()
+        self._jobs_on_stock = 0
         self._hosts: set[str] = set()
         self._forks = self._largest_batch = 0
-        self.forks_limited = 0.0
+        self.forks_limited = self._limited_before = 0.0
         # Those of the present batch that have begun a job.
         self.batch_hosts: set[str] = set()
         self._in_lockstep = False
         self._endings: list[_Ending] = []
         # The task of the latest job. It pays for the main process's CPU, and for the time in which no job runs.
         self._kind: Hashable = None
-        self._task = _Totals()
+        self._task = TaskTotals()
         self._cpu = self._moment = 0.0
         # A clock that runs slower as more jobs share the time, so that the tasks' wall times add up under any strategy.
         self._shared_clock = 0.0
-        self._running: dict[Profiled, tuple[_Totals, str, float]] = {}
+        self._running: dict[Profiled, tuple[TaskTotals, str, float, float]] = {}
 
     def batch_began(self, forks: int, *, in_lockstep: bool) -> None:
         self._forks, self._in_lockstep = forks, in_lockstep
@@ -87,7 +92,7 @@ class Profile:
     def batch_ended(self) -> None:
         self._advance()
         self._leave_task()
-        self._kind, self._task = None, _Totals()
+        self._kind, self._task = None, TaskTotals()
         self._largest_batch = max(self._largest_batch, len(self.batch_hosts))
         self._hosts |= self.batch_hosts
         self.batch_hosts.clear()
@@ -96,29 +101,40 @@ class Profile:
 
     def job_began(self, job: Profiled) -> None:
         self._advance()
+        self._first_job_began = self._first_job_began or self._moment
         if job.kind != self._kind:
             self._leave_task()
             self._kind, self._task = job.kind, self._tasks[job.written_task]
         self.batch_hosts.add(host := job.host_name)
-        self._running[job] = self._task, host, self._shared_clock
+        self._running[job] = self._task, host, self._shared_clock, self._moment
 
     def job_ended(self, job: Profiled, measured: Cost | None) -> None:
         """A job that was cut short was not measured."""
         self._advance()
-        task, host, began = self._running.pop(job)
+        task, host, clock, moment = self._running.pop(job)
+        share = self._shared_clock - clock
         task.count += 1
-        task.wall += self._shared_clock - began
+        task.wall += share
+        task.wall_running += share
+        self._has_read_facts |= measured is None or measured.has_read_facts
         if measured is None:
             return
-        cpu, waiting, renders, starts_python = measured
-        if starts_python and job.transport == STOCK:
-            self._on_stock.count += 1
-            self._on_stock.waiting += waiting
-        task.cpu += cpu
-        task.waiting += waiting
+        task.cpu += measured.cpu
+        if measured.waiting:
+            task.waiting += measured.waiting
+            task.wall_waiting += share * measured.waiting / max(measured.waiting, self._moment - moment)
+        if measured.starts_python and job.transport == STOCK:
+            self._jobs_on_stock += 1
+            task.calls += measured.module_calls
+            task.waiting_on_stock += measured.waiting
+            task.copying += measured.copying
+        if measured.items:
+            task.looping_jobs += 1
+            task.items += measured.items
+            task.loop_remedy = measured.loop_remedy
         if self._in_lockstep and job.kind == self._kind:
-            self._endings.append(_Ending(host, self._moment, waiting))
-        if renders:
+            self._endings.append(_Ending(host, self._moment, measured.waiting))
+        if renders := measured.renders:
             # The name of a template's file may have been rendered from what `no_log` hides.
             files = [label for label in renders if isinstance(label, tuple) and label[1] is None]
             for label in files if files and job.is_no_log else ():
@@ -135,6 +151,9 @@ class Profile:
     def _leave_task(self) -> None:
         before, self._cpu = self._cpu, time.process_time()
         self._task.cpu += self._cpu - before
+        self._task.main_cpu += self._cpu - before
+        self._task.wall_limited += self.forks_limited - self._limited_before
+        self._limited_before = self.forks_limited
         for host, seconds in delays(self._endings).items() if self._endings else ():
             self._delays[host].count += 1
             self._delays[host].wall += seconds
@@ -142,6 +161,11 @@ class Profile:
 
     def _path(self, file: str | None) -> str | None:
         return file and self._mask(file.removeprefix(self._folder))
+
+    def _task_entry(self, task: WrittenTask, totals: TaskTotals) -> dict[str, Any]:
+        name, action, file, line = task
+        written = {"name": self._mask(name), "action": action, "file": self._path(file), "line": line}
+        return written | {"jobs": totals.count, "wall_seconds": round(totals.wall, 3), **_seconds(totals)}
 
     def report(self) -> dict[str, Any]:
         renders: dict[Label, _Totals] = collections.defaultdict(_Totals)
@@ -151,8 +175,20 @@ class Profile:
         costliest = sorted(notable, key=lambda pair: -pair[1].cpu - pair[1].waiting)
         tasks = heapq.nlargest(_MOST_TASKS, self._tasks.items(), key=lambda pair: pair[1].wall)
         hosts = heapq.nlargest(_MOST_OTHERS, self._delays.items(), key=lambda pair: pair[1].wall)
+        cpus, totals, total = limits.cpu_count(), self._tasks.values(), time.monotonic() - self._process_began
+        waited_for = sum(each.wall for each in self._delays.values())
+        split = wall_time.split(
+            totals,
+            cpus,
+            total=total,
+            start_up=self._first_job_began - self._process_began if self._first_job_began else total,
+            render_cpu=sum(each.cpu for each in renders.values()),
+            delays=waited_for,
+        )
+        looping = (pair for pair in self._tasks.items() if pair[1].items > pair[1].looping_jobs)
         return {
-            "cpus": limits.cpu_count(),
+            "wall_split": {part: round(seconds, 3) for part, seconds in split.items()},
+            "cpus": cpus,
             "hosts": len(self._hosts),
             "largest_batch": self._largest_batch,
             "forks": self._forks,
@@ -161,11 +197,20 @@ class Profile:
                 "cpu": round(sum(each.cpu for each in self._tasks.values()), 3),
                 "waiting": round(sum(each.waiting for each in self._tasks.values()), 3),
             },
-            "modules_on_stock": {"jobs": self._on_stock.count, "waiting_seconds": round(self._on_stock.waiting, 3)},
-            "tasks": [
-                {"name": self._mask(name), "action": action, "file": self._path(file), "line": line}
-                | {"jobs": each.count, "wall_seconds": round(each.wall, 3), **_seconds(each)}
-                for (name, action, file, line), each in tasks
+            "modules_on_stock": {
+                "jobs": self._jobs_on_stock,
+                "calls": sum(each.calls for each in totals),
+                "waiting_seconds": round(sum(each.waiting_on_stock for each in totals), 3),
+                "starting_wall_seconds": round(wall_time.starting_modules(totals, cpus), 3),
+                "copying_wall_seconds": round(sum(each.waited_for(each.copying, cpus) for each in totals), 3),
+            },
+            "facts_read": self._has_read_facts or self.own_meter.has_read_facts,
+            "tasks": [self._task_entry(task, each) for task, each in tasks],
+            "costly_loops": [
+                self._task_entry(task, each)
+                | {"jobs": each.looping_jobs, "items": each.items, "remedy": each.loop_remedy}
+                | {"waiting_wall_seconds": round(each.waited(cpus), 3)}
+                for task, each in heapq.nlargest(_MOST_OTHERS, looping, key=lambda pair: pair[1].waited(cpus))
             ],
             "variables": [
                 {"name": self._mask(label), "renders": each.count, **_seconds(each)}
@@ -177,7 +222,7 @@ class Profile:
                 for label, each in costliest
                 if isinstance(label, tuple)
             ][:_MOST_OTHERS],
-            "waited_for_seconds": round(sum(each.wall for each in self._delays.values()), 3),
+            "waited_for_seconds": round(waited_for, 3),
             "hosts_waited_for": [
                 {"name": self._mask(host), "tasks": each.count, "wall_seconds": round(each.wall, 3)}
                 for host, each in hosts
@@ -193,5 +238,5 @@ def _add(totals: dict[Label, _Totals], renders: Renders) -> None:
         each.waiting += waiting
 
 
-def _seconds(totals: _Totals) -> dict[str, float]:
+def _seconds(totals: _Totals | TaskTotals) -> dict[str, float]:
     return {"cpu_seconds": round(totals.cpu, 3), "waiting_seconds": round(totals.waiting, 3)}

@@ -4,9 +4,10 @@ Only a name or a place in a file is noted. A template's text is a value, and so 
 """
 
 import contextvars
+import time
 from typing import Any
 
-from ansible_myelin._ansible.common import events
+from ansible_myelin._ansible.common import events, remedies
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._insight.meter import Label, Meter
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, listens_to
@@ -16,7 +17,12 @@ _ENGINE = "ansible._internal._templating._engine:TemplateEngine."
 _TAGS = "ansible._internal._datatag._tags:"
 _VARIABLES = "The report names the variables that cost most to render"
 _TEMPLATES = "The report names the templates that cost most to render"
+_ACTION = "ansible.plugins.action:ActionBase."
+_MODULES = "The report says what starting and copying modules costs"
+_FACTS = "The report says whether any fact is read"
 _CONNECTIONS = ("ansible.plugins.connection.ssh", "ansible.plugins.connection.local")
+# Without facts, each of these would gather some itself.
+_READING_FACTS = ("dnf", "package", "service", "yum")
 _WITHOUT_MODULES = ("pause", "raw", "reboot", "script", "wait_for_connection")
 
 # A thread that a plugin starts has none.
@@ -42,7 +48,55 @@ class JobCosts(PatchSet):
         name, meter = type(action).__module__.rpartition(".")[2], _meter.get()
         if meter and scopes.current() and (getattr(action, "_requires_connection", True) or name == "pause"):
             meter.note_wait()
+            meter.action = meter.action or action
+            meter.has_read_facts |= name in _READING_FACTS
             meter.starts_python |= name not in _WITHOUT_MODULES and type(action._connection).__module__ in _CONNECTIONS
+
+    @around("ansible.executor.task_executor:TaskExecutor._execute", "The report counts the items of loops")
+    def count_item(self, execute: Function, executor: Any, *args: Any, **kwargs: Any) -> Any:
+        task, meter = executor._task, _meter.get()
+        if meter is None or (task.loop is None and not task.loop_with):
+            return execute(executor, *args, **kwargs)
+        # Ansible renders the arguments in place.
+        meter.action, arguments = None, dict(task.args)
+        result = execute(executor, *args, **kwargs)
+        if meter.action:
+            meter.items += 1
+            if meter.items == 1:
+                meter.loop_remedy = remedies.for_loop(task, arguments, meter.action)
+        return result
+
+    @around(_ACTION + "_execute_module", _MODULES)
+    def time_module(self, execute: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
+        if (meter := _meter.get()) is None or not meter.starts_python:
+            return execute(action, *args, **kwargs)
+        meter.module_calls += 1
+        meter.longest_command, began = 0.0, time.perf_counter() - time.thread_time()
+        result = execute(action, *args, **kwargs)
+        if not (action._task.async_val or action._connection.get_option("pipelining")):
+            # The longest command is the module. The others make its folder, copy it there and remove it.
+            meter.copying += max(0.0, time.perf_counter() - time.thread_time() - began - meter.longest_command)
+        return result
+
+    @around(_ACTION + "_low_level_execute_command", _MODULES)
+    def time_command(self, execute: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
+        began = time.perf_counter()
+        result = execute(action, *args, **kwargs)
+        if meter := _meter.get():
+            meter.longest_command = max(meter.longest_command, time.perf_counter() - began)
+        return result
+
+
+class FactLookups(PatchSet):
+    name = "fact_lookups"
+    need = Need.REPORT
+    processes = Process.CONTROLLER | Process.WORKER
+
+    @around("ansible.plugins.lookup:LookupBase.__init__", _FACTS)
+    def note_lookup(self, initialise: Function, lookup: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(lookup, *args, **kwargs)
+        if (meter := _meter.get()) and type(lookup).__module__.endswith((".vars", ".varnames")):
+            meter.has_read_facts = True
 
 
 class LazyRenderCosts(PatchSet):
@@ -71,6 +125,7 @@ class LazyRenderCosts(PatchSet):
         if (meter := _meter.get()) is None:
             return resolve(context, key)
         meter.wanted = key if type(key) is str else None
+        meter.has_read_facts = meter.has_read_facts or remedies.may_be_fact(key)
         try:
             return resolve(context, key)
         finally:
@@ -110,11 +165,21 @@ class EagerRenderCosts(PatchSet):
     def time_variable(self, read: Function, variables: Any, varname: str) -> Any:
         if (meter := _meter.get()) is None or type(varname) is not str:
             return read(variables, varname)
+        meter.has_read_facts = meter.has_read_facts or remedies.may_be_fact(varname)
         outer = meter.enter(varname)
         try:
             return read(variables, varname)
         finally:
             meter.switch(outer)
+
+    @around("ansible.template:Templar.template(variable)", _FACTS)
+    def note_lone_variable(self, render: Function, templar: Any, variable: Any, *args: Any, **kwargs: Any) -> Any:
+        """Upstream gives a number or a boolean that a template only names without asking Jinja."""
+        meter = _meter.get()
+        if meter and not meter.has_read_facts and isinstance(variable, str):
+            lone = templar.SINGLE_VAR.match(variable)
+            meter.has_read_facts = bool(lone) and remedies.may_be_fact(lone[1])
+        return render(templar, variable, *args, **kwargs)
 
     @around("ansible.template:Templar.do_template(data)", _TEMPLATES)
     def time_template(self, render: Function, templar: Any, data: Any, *args: Any, **kwargs: Any) -> Any:
@@ -140,10 +205,12 @@ def _place_of(meter: Meter, templar: Any, text: Any) -> tuple[str, int | None] |
     return (str.__str__(file), None) if isinstance(file, str) and file != meter.open_file else None
 
 
-PATCH_SETS: tuple[type[PatchSet], ...] = (JobCosts, LazyRenderCosts, EagerRenderCosts)
+PATCH_SETS: tuple[type[PatchSet], ...] = (JobCosts, FactLookups, LazyRenderCosts, EagerRenderCosts)
 
 
 def patch_sets(controllers_meter: Meter) -> list[PatchSet]:
     """Those that suit this release. One whose names are missing is left out, as `myelin doctor` says."""
     kinds = [kind for kind in (LazyRenderCosts, EagerRenderCosts) if kind.releases and not kind.problem()]
-    return [JobCosts(controllers_meter), *(kind() for kind in kinds)]
+    # Without one, any template may read a fact.
+    controllers_meter.has_read_facts = not kinds
+    return [JobCosts(controllers_meter), FactLookups(), *(kind() for kind in kinds)]

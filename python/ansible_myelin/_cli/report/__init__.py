@@ -4,7 +4,8 @@ import sys
 
 from ansible_myelin._cli.parser import Parser
 from ansible_myelin._cli.report import changes, one_run
-from ansible_myelin._cli.report.reading import ReportError, read
+from ansible_myelin._cli.report.reading import Report, ReportError, read
+from ansible_myelin._insight.names import printable
 
 
 def main(arguments: list[str]) -> int:
@@ -17,11 +18,15 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("later", metavar="LATER_FILE", nargs="?", help="another, to show what has changed since")
     options = parser.parse_args(arguments)
     try:
-        report = read(options.file)
-        sections = one_run.sections(report) if options.later is None else changes.sections(report, read(options.later))
+        reports = [read(path, _use_every_value) for path in (options.file, options.later) if path is not None]
     except ReportError as error:
         print(f"myelin report: {error}", file=sys.stderr)
         return 2
-    text = "\n\n".join("\n".join(lines) for lines in sections if lines)
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    sections = one_run.sections(*reports) if options.later is None else changes.sections(*reports)
+    print("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines))
     return 0
+
+
+def _use_every_value(report: Report) -> None:
+    one_run.sections(report)
+    changes.sections(report, report)

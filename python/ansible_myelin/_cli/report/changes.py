@@ -4,8 +4,17 @@ import collections
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from ansible_myelin._cli.report.layout import fallback_text, reason_text, seconds, table, task_title
-from ansible_myelin._cli.report.reading import Report, has_profile
+from ansible_myelin._cli.report.layout import (
+    WALL_PARTS,
+    Title,
+    fallback_text,
+    reason_text,
+    seconds,
+    table,
+    title_of,
+    wrapped,
+)
+from ansible_myelin._cli.report.reading import Report, has_profile, run_seconds
 from ansible_myelin._insight.names import place
 
 _MOST_ROWS = 8
@@ -28,13 +37,13 @@ def sections(before: Report, after: Report) -> list[list[str]]:
     if has_profile(before) and has_profile(after):
         # Not by line: an edit above a task moves it.
         found += [
-            _entries(before, after, "tasks", "Tasks, by wall time", lambda t: (t["file"], t["name"]), task_title),
-            _entries(before, after, "variables", "Variables, by CPU and waiting", _name, _name),
-            _entries(before, after, "templates", "Templates, by CPU and waiting", place, place),
-            _entries(before, after, "hosts_waited_for", "Hosts that others waited for", _name, _name),
+            _entries(before, after, "tasks", "Tasks, by wall time", lambda t: (t["file"], t["name"])),
+            _entries(before, after, "variables", "Variables, by CPU and waiting", _name),
+            _entries(before, after, "templates", "Templates, by CPU and waiting", place),
+            _entries(before, after, "hosts_waited_for", "Hosts that others waited for", _name),
         ]
     else:
-        found.append(["Tasks cannot be compared: a report is from before they were timed."])
+        found.append(wrapped("Tasks cannot be compared: a report is from before they were timed."))
     return found + [_counts(before[key], after[key], title, text_of) for key, title, text_of in _COUNTS]
 
 
@@ -42,8 +51,12 @@ def _name(entry: _Entry) -> str:
     return str(entry["name"])
 
 
-def _figures(report: Report) -> Iterator[tuple[str, float]]:
-    yield "Wall time", float(report["wall_seconds"])
+def _figures(report: Report, *, is_split: bool) -> Iterator[tuple[str, float]]:
+    yield "Wall time", run_seconds(report) if is_split else float(report["wall_seconds"])
+    if is_split:
+        yield from (
+            (f"- {title.partition(':')[0]}", float(report["wall_split"][key])) for key, title in WALL_PARTS.items()
+        )
     yield "CPU of the main process", float(report["cpu_seconds"]["controller"])
     yield "CPU of workers, ssh and local modules", float(report["cpu_seconds"]["children"])
     yield "Jobs", sum(report["jobs"].values())
@@ -57,8 +70,8 @@ def _figures(report: Report) -> Iterator[tuple[str, float]]:
 
 
 def _totals(before: Report, after: Report) -> list[str]:
-    rows = []
-    for (title, old), (_, new) in zip(_figures(before), _figures(after), strict=False):
+    rows, is_split = [], "wall_split" in before and "wall_split" in after
+    for (title, old), (_, new) in zip(*(_figures(each, is_split=is_split) for each in (before, after)), strict=False):
         ratio = f"{new / old - 1:+.0%}" if old >= _LEAST_SECONDS else "-"
         rows.append((*((seconds(old), seconds(new)) if isinstance(old, float) else (old, new)), ratio, title))
     return table("Totals", (*_HEADINGS, ""), rows)
@@ -69,7 +82,12 @@ def _settings(before: Report, after: Report) -> list[str]:
         return (", ".join(value) or "none") if isinstance(value, list | dict) else str(value)
 
     pairs = ((key, text(before[key]), text(after[key])) for key in _SETTINGS if key in before and key in after)
-    lines = [f"  {key}: {old} before, {new} after" for key, old, new in pairs if old != new]
+    lines = [
+        line
+        for key, old, new in pairs
+        if old != new
+        for line in wrapped(f"{key}: {old} before, {new} after", "  ", "    ")
+    ]
     return lines and ["Set-up", *lines]
 
 
@@ -79,15 +97,14 @@ def _entries(
     key: str,
     title: str,
     identify: Callable[[_Entry], Hashable],
-    describe: Callable[[_Entry], str],
 ) -> list[str]:
-    titles: dict[Hashable, str] = {}
+    titles: dict[Hashable, Title] = {}
     old: dict[Hashable, float] = collections.defaultdict(float)
     new: dict[Hashable, float] = collections.defaultdict(float)
     for report, costs in ((before, old), (after, new)):
         # The costliest of those that look alike names them.
         for entry in reversed(report[key]):
-            titles[identify(entry)] = describe(entry)
+            titles[identify(entry)] = title_of(entry)
             parts = ("wall_seconds",) if "wall_seconds" in entry else ("cpu_seconds", "waiting_seconds")
             costs[identify(entry)] += sum(entry[part] for part in parts)
     changes = {each: new.get(each, 0.0) - old.get(each, 0.0) for each in titles}

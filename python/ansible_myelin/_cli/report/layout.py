@@ -1,13 +1,55 @@
 """Figures and tables as text."""
 
+import shutil
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from ansible_myelin._insight.names import place
+from ansible_myelin._insight.names import place, printable
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.transports import Fallback
 
-_LONGEST_NAME = 70
+WALL_PARTS = {
+    "start_up": "Start-up: Python, the inventory and loading the playbook",
+    "controller": "The controller's own work",
+    "rendering": "Rendering variables and templates",
+    "targets": "Waiting for targets",
+    "free_fork": "Waiting for a free fork",
+    "slowest_host": "Waiting for the slowest host",
+}
+_NARROWEST = 60
+_WIDEST_PROSE = 100
+
+
+class Title(NamedTuple):
+    """A task's name and its place, or a template's place."""
+
+    name: str
+    place: str
+
+    def fitted(self, room: int) -> str:
+        """The place loses its first folders, and then goes, before the name loses anything."""
+        name, folders = printable(self.name), self.place.split("/")
+        for start in range(len(folders)):
+            where = ".../" * bool(start) + "/".join(folders[start:])
+            if len(text := f"{name} ({where})" if name and where else name or where) <= room:
+                return text
+        return _cut(name or folders[-1], room)
+
+
+def _cut(text: str, room: int) -> str:
+    """In the middle, since a task's name begins with its role's."""
+    kept = max(2, room - 3)
+    return text if len(text) <= room else f"{text[: kept // 3]}...{text[kept // 3 - kept :]}"
+
+
+def _width() -> int:
+    return max(_NARROWEST, shutil.get_terminal_size((120, 24)).columns)
+
+
+def wrapped(text: str, first: str = "", later: str = "  ") -> list[str]:
+    width = min(_width(), _WIDEST_PROSE)
+    return textwrap.wrap(printable(text), width, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
 
 
 def seconds(value: float, sign: str = "") -> str:
@@ -18,9 +60,9 @@ def share(part: float, whole: float) -> str:
     return f"{min(1.0, part / whole) if whole else 0:.0%}"
 
 
-def task_title(task: Mapping[str, Any]) -> str:
-    name = task["name"] if len(task["name"]) <= _LONGEST_NAME else task["name"][: _LONGEST_NAME - 3] + "..."
-    return f"{name} ({where})" if (where := place(task)) else str(name)
+def title_of(entry: Mapping[str, Any]) -> Title:
+    """Of a task, a variable, a template or a host."""
+    return Title(entry.get("name", ""), place(entry) if "file" in entry else "")
 
 
 def reason_text(key: str) -> str:
@@ -33,8 +75,15 @@ def fallback_text(key: str) -> str:
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    """Figures, and then a name of any length. A table with no rows has no lines."""
-    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in (headings, *rows)]
-    widths = [*(max(len(row[column]) for row in cells) for column in range(len(headings) - 1)), 0]
-    lines = ["  " + "  ".join(map(str.rjust, row, widths)).rstrip() for row in cells]
-    return [title, *lines] if len(cells) > 1 else []
+    """Figures, and then a `Title` that is shortened or a text that is wrapped. A table with no rows has no lines."""
+    whole = [headings, *rows]
+    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row[:-1]] for row in whole]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = wrapped(title, later="")
+    for figures, (*_, last) in zip(cells, whole, strict=True):
+        start = f"  {'  '.join(map(str.rjust, figures, widths))}  "
+        if isinstance(last, Title):
+            lines.append(start + last.fitted(_width() - len(start)))
+        else:
+            lines += wrapped(str(last), start, " " * len(start)) or [start.rstrip()]
+    return lines if len(whole) > 1 else []

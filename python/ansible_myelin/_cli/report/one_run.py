@@ -1,11 +1,18 @@
 """What `myelin report FILE` prints."""
 
-import textwrap
-
 from ansible_myelin._cli.report import advice
-from ansible_myelin._cli.report.layout import fallback_text, reason_text, seconds, share, table, task_title
-from ansible_myelin._cli.report.reading import Report, has_profile
-from ansible_myelin._insight.names import counted, place
+from ansible_myelin._cli.report.layout import (
+    WALL_PARTS,
+    fallback_text,
+    reason_text,
+    seconds,
+    share,
+    table,
+    title_of,
+    wrapped,
+)
+from ansible_myelin._cli.report.reading import Report, has_profile, run_seconds
+from ansible_myelin._insight.names import counted
 
 _MOST_TASKS = 10
 _MOST_OTHERS = 5
@@ -15,47 +22,60 @@ _LEAST_SHARE = 0.002
 
 def sections(report: Report) -> list[list[str]]:
     details = _profile(report) if has_profile(report) else [["This report is from before tasks were timed."]]
-    return [_totals(report), *details, *_fallbacks(report), _advice(report)]
+    return [_heading(report), _wall_split(report), _advice(report), *details, _totals(report), *_fallbacks(report)]
+
+
+def _heading(report: Report) -> list[str]:
+    jobs = counted(sum(report["jobs"].values()), "job")
+    hosts = f" on {counted(report['hosts'], 'host')}" if has_profile(report) else ""
+    return wrapped(
+        f"{jobs}{hosts} in {seconds(run_seconds(report))}, with Myelin {report['myelin_version']} "
+        f"and process_model = {report['process_model']}"
+    )
+
+
+def _wall_split(report: Report) -> list[str]:
+    if "wall_split" not in report:
+        return []
+    parts = ((report["wall_split"][key], title) for key, title in WALL_PARTS.items())
+    rows = ((seconds(part), share(part, run_seconds(report)), title) for part, title in parts)
+    return table("Where the wall time went", ("Wall", "Share", ""), rows)
 
 
 def _totals(report: Report) -> list[str]:
-    wall, cpu = report["wall_seconds"], report["cpu_seconds"]
-    jobs = counted(sum(report["jobs"].values()), "job")
-    hosts = f" on {counted(report['hosts'], 'host')}" if has_profile(report) else ""
+    cpu = report["cpu_seconds"]
     lanes = ", ".join(f"{count:,} {lane}" for lane, count in report["jobs"].items() if count) or "none"
     lines = [
-        f"{jobs}{hosts} in {seconds(wall)}, with Myelin {report['myelin_version']} "
-        f"and process_model = {report['process_model']}",
-        f"  Jobs by lane: {lanes}. Workers started: {report['workers_started']:,}.",
-        f"  CPU: {seconds(cpu['controller'])} in the main process, "
+        f"Jobs by lane: {lanes}. Workers started: {report['workers_started']:,}.",
+        f"CPU: {seconds(cpu['controller'])} in the main process, "
         f"and {seconds(cpu['children'])} in workers, ssh and local modules.",
     ]
     if transports := [f"{count:,} {name}" for name, count in report["transports"].items() if count]:
-        lines.insert(2, f"  Jobs by transport: {', '.join(transports)}.")
+        lines.insert(1, f"Jobs by transport: {', '.join(transports)}.")
     if has_profile(report):
         limited = report["forks_limited_seconds"]
-        for_how_long = f"the limit for {seconds(limited)} ({share(limited, wall)})" if limited else "never the limit"
-        lines.append(f"  forks = {report['forks']} was {for_how_long}.")
-    return lines
+        for_how_long = f"the limit for {seconds(limited)}" if limited else "never the limit"
+        lines.append(f"forks = {report['forks']} was {for_how_long}.")
+    return ["Totals", *(line for text in lines for line in wrapped(text, "  ", "    "))]
 
 
 def _profile(report: Report) -> list[list[str]]:
-    wall = report["wall_seconds"]
+    wall = run_seconds(report)
     tasks = (
         (
             *(seconds(task["wall_seconds"]), share(task["wall_seconds"], wall)),
-            *(seconds(task["cpu_seconds"]), seconds(task["waiting_seconds"]), task["jobs"], task_title(task)),
+            *(seconds(task["cpu_seconds"]), seconds(task["waiting_seconds"]), task["jobs"], title_of(task)),
         )
         for task in report["tasks"][:_MOST_TASKS]
     )
     hosts = (
-        (seconds(host["wall_seconds"]), share(host["wall_seconds"], wall), host["tasks"], host["name"])
+        (seconds(host["wall_seconds"]), share(host["wall_seconds"], wall), host["tasks"], title_of(host))
         for host in report["hosts_waited_for"][:_MOST_OTHERS]
         if host["wall_seconds"] >= max(0.05, 0.01 * wall)
     )
     return [
         table(
-            "Costliest tasks (controller CPU and waiting for targets are summed over hosts)",
+            "Costliest tasks (CPU and waiting are summed over hosts)",
             ("Wall", "Share", "CPU", "Waiting", "Jobs", "Task"),
             tasks,
         ),
@@ -72,7 +92,7 @@ def _renders(report: Report, key: str, heading: str) -> list[str]:
             seconds(each["cpu_seconds"]),
             seconds(each["waiting_seconds"]),
             each["renders"],
-            each["name"] if "name" in each else place(each),
+            title_of(each),
         )
         for each in report[key][:_MOST_OTHERS]
         if each["cpu_seconds"] + each["waiting_seconds"] >= least
@@ -85,7 +105,9 @@ def _fallbacks(report: Report) -> list[list[str]]:
         return [(count, reason_text(reason)) for reason, count in report[key].items() if reason != "idle"]
 
     fell_back = ((count, fallback_text(reason)) for reason, count in report["transport_fallbacks"].items())
-    off = [f"  {name}, because {why}" for name, why in report["optimisations_off"].items()]
+    off = [
+        line for pair in report["optimisations_off"].items() for line in wrapped(", because ".join(pair), "  ", "    ")
+    ]
     return [
         table("Jobs that left the kept workers", ("Jobs", "Reason"), by_reason("fallbacks")),
         table("Unvetted plugins", ("Jobs", "Plugin"), (each[::-1] for each in report["unvetted_plugins"].items())),
@@ -96,10 +118,10 @@ def _fallbacks(report: Report) -> list[list[str]]:
 
 
 def _advice(report: Report) -> list[str]:
-    lines = ["Advice"]
-    for number, each in enumerate(advice.best(report), 1):
-        lines += textwrap.wrap(
-            each.text, 100, initial_indent=f"  {number}. ", subsequent_indent="     ", break_long_words=False
-        )
+    best = advice.best(report)
+    lines = ["Advice" + " (the savings overlap)" * (len(best) > 1)]
+    for number, each in enumerate(best, 1):
+        lines += wrapped(f"Saves about {seconds(each.gain)}. {each.text}", f"  {number}. ", "     ")
+        # It is to be copied, so it stays whole.
         lines.append(f"       {each.line}")
-    return lines if len(lines) > 1 else ["These figures support no advice."]
+    return lines if best else wrapped(f"No change that Myelin knows of would save {advice.LEAST}.")

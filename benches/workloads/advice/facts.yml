@@ -1,0 +1,6 @@
+# Facts that nothing reads.
+- &play
+  hosts: all
+  gather_facts: "{{ followed is undefined }}"
+  tasks: [ping: {}]
+- *play
