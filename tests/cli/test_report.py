@@ -129,7 +129,7 @@ def test_only_the_best_three_are_given(show):
     [
         (120, "web : Write the configuration of every site (.../long/web/tasks/configure.yml:8)"),
         (84, "8  web : Write the configuration of every site\n"),
-        (70, "8  web : Wri...ation of every site\n"),
+        (70, "8  web : Wri...tion of every site\n"),
     ],
 )
 def test_lines_fit_the_terminal_and_paths_are_shortened_first(show, monkeypatch, columns, title):

@@ -47,7 +47,8 @@ def report_facts(report, trace):
     assert 0 < report["cpu_seconds"]["controller"] < 180
     assert 0 <= report["cpu_seconds"]["children"] < 180
     assert report["pace"] in ("controller", "targets")
-    return report["format_version"], report["process_model"], report["unvetted_plugins"], sorted(report["jobs"])
+    assert all(0 < count <= len(jobs) for count in report["unvetted_plugins"].values())
+    return report["format_version"], report["process_model"], list(report["unvetted_plugins"]), sorted(report["jobs"])
 
 
 def trace_facts(trace):

@@ -110,7 +110,11 @@ def test_no_source_file_assigns_to_upstream():
     assert found == {
         # A user's own assignment to the public `MuxProcess`, which is passed on to Mitogen's.
         "upstream.MuxProcess.cls_original_env",
-        # A setting, which doctor makes in a process of its own, as `ansible-playbook` would.
+        # Settings, which doctor makes in a process of its own, as `ansible-playbook` would.
+        "constants.CACHE_PLUGIN",
+        "context.CLIARGS",
+        "display.logger",
+        "AnsibleCollectionConfig.default_collection",
         "AnsibleCollectionConfig.playbook_paths",
     }
 
