@@ -29,9 +29,10 @@ def _inventory(folder: Path, hosts: int, groups: str) -> Path:
 
 
 def kolla(downloads: Downloads, folder: Path, hosts: int) -> Command:
-    """Kolla-Ansible 22.0.0 writes the configuration of cron, memcached and placement"""
+    """Kolla-Ansible 22.0.0 writes the configuration of nine services"""
     share = downloads.environment / "share" / "kolla-ansible"
-    control, others = f"node[1:{min(hosts, 3)}]", range(4, hosts + 1)
+    controllers = max(min(hosts, 3), hosts // 2)
+    control, others = f"node[1:{controllers}]", range(controllers + 1, hosts + 1)
     members = {
         "control": [control],
         "network": [control],
@@ -60,7 +61,7 @@ def kolla(downloads: Downloads, folder: Path, hosts: int) -> Command:
             "genconfig",
             f"--inventory={inventory}",
             f"--configdir={folder}",
-            "--tags=cron,memcached,placement",
+            "--tags=cron,memcached,placement,keystone,glance,neutron,heat,horizon,rabbitmq",
         ]
     )
 

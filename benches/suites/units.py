@@ -13,7 +13,7 @@ from pathlib import Path
 from benches.errors import BenchError
 from benches.playbook import Playbook
 from benches.sides import SIDES
-from benches.suites import reported, third_party
+from benches.suites import reported, roles, third_party
 from benches.table import Column, Row, Table
 
 # With more, how many workers a run starts would depend on its rivals.
@@ -22,12 +22,13 @@ EVERYTHING = "everything on"
 CPU = Column("cpu", "CPU, s", "more")
 
 
-def _cases(forks):
+def _cases(session, forks):
     """Each playbook and side, with the optimisations that it suits best."""
     local, mitogen = SIDES["stock+myelin"], SIDES["mitogen+myelin"]
     for playbook, side, units in (
         (Playbook("logic", 48, forks), local, "fields plain_values templates plugin_lookup options deferral"),
         (Playbook("variables", 80, forks, ssh=False), local, "facts tags vars_files"),
+        (roles.playbook(session, 30), local, "layers"),
         (Playbook("wide", 1500, forks, ssh=False), local, "host_lists"),
         (Playbook("includes", 1, forks, ssh=False), local, "includes"),
         (Playbook("groups", 8, forks, ssh=False), local, "inventory_edits"),
@@ -54,7 +55,7 @@ def _without(playbook, name):
 
 def run(session):
     """CPU of whole runs with each optimisation left out (1 repeat)"""
-    cases, repeats = list(_cases(session.forks(FORKS))), session.repeats(1)
+    cases, repeats = list(_cases(session, session.forks(FORKS))), session.repeats(1)
     _require_all({name for *_, names in cases for name in names})
     rows = []
     for playbook, side, names in cases:

@@ -24,6 +24,9 @@ OWN_VALUES = (
     "last.msg | default('-')",
     "last.results | default([]) | length",
     "ansible_facts",
+    "vars.exported | default('-')",
+    "ansible_play_role_names",
+    "query('varnames', '^(exported|included|scoped|layered|red|green|blue)$')",
     "ansible_failed_result.msg | default('-')",
     "lookup('vars', 'number')",
     "lookup('template', 'note.j2')",
@@ -118,7 +121,7 @@ class Generator:
         while pending:
             if isinstance(value := pending.pop(), dict):
                 pending += value.values()
-                if "name" in value and ("hostvars" in str(value) or "delegate_to" in value):
+                if "name" in value and ("vars" in str(value) or "delegate_to" in value):
                     self.may_leave_threads.add(value["name"])
             elif isinstance(value, list):
                 pending += value
@@ -144,10 +147,15 @@ class Generator:
             "handlers": [{"name": "handler", "debug": {"msg": self._text(shared=True)}}],
             "tasks": [*self._steps(3, depth=0), self._observe()],
         }
+        if self._chance(0.4):
+            play["roles"] = [{"role": self._new_role(2)} | self._shadows() for _ in range(self._pick(1, 2, 3))]
         if self._chance(0.25):
             play["serial"] = self._pick(2, "50%", [1, 3])
         if self._chance(0.25):
             play["vars_files"] = ["vars/{{ number | default(0) % 2 }}.yml"]
+        if self._chance(0.2):
+            self._write(file := f"vars/{self._name('layer')}.yml", self._shadows())
+            play.setdefault("vars_files", []).append(file)
         if self._vaulted and self._chance(0.3):
             play.setdefault("vars_files", []).append("vault.yml")
         if self._reserved and self._chance(0.3):
@@ -339,10 +347,26 @@ class Generator:
         self._write(name, self._steps(2, depth))
         return self._dynamic("include", {"include_tasks": f"{{{{ playbook_dir }}}}/{name}"})
 
-    def _role(self, depth):
+    def _shadows(self):
+        """Variables that other layers may set too."""
+        layer = self._name("layer")
+        names = self._random.sample(("exported", "included", "scoped", "layered", *FACTS), 2)
+        return dict.fromkeys(names, layer) | (generated_variables.shadow(self._random) if self._chance(0.3) else {})
+
+    def _new_role(self, depth):
         name = self._name("role")
         self._write(f"roles/{name}/tasks/main.yml", self._steps(2, depth))
-        self._write(f"roles/{name}/{self._pick('defaults', 'vars')}/main.yml", {"exported": name})
+        for folder in self._pick(["defaults"], ["vars"], ["defaults", "vars"]):
+            self._write(f"roles/{name}/{folder}/main.yml", {"exported": name} | self._shadows())
+        if self._chance(0.3):
+            self._write(
+                f"roles/{(base := self._name('base'))}/{self._pick('defaults', 'vars')}/main.yml", self._shadows()
+            )
+            self._write(f"roles/{name}/meta/main.yml", {"dependencies": [base]})
+        return name
+
+    def _role(self, depth):
+        name = self._new_role(depth)
         public = self._in_step and self._chance(0.5)
         body = {"include_role": {"name": name, "public": public}}
         if self._chance(0.5):
@@ -350,4 +374,6 @@ class Generator:
             options = {"wanted": {**option, "required": True}, "exported": {"type": "str"}}
             self._write(f"roles/{name}/meta/argument_specs.yml", {"argument_specs": {"main": {"options": options}}})
             body["vars"] = {"wanted": "{{ number }}"}
+        if self._chance(0.3):
+            body["vars"] = body.get("vars", {}) | self._shadows()
         return self._dynamic("role", body)

@@ -20,6 +20,7 @@ from ansible_myelin._ansible.controller.session import Queues
 from ansible_myelin._ansible.controller.variables import VariableRecorder
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.plugins.vetting import Vetting
+from ansible_myelin._ansible.variables import Variables
 from ansible_myelin._ansible.worker.execution import InventoryTurns, Timeouts
 from ansible_myelin._ansible.worker.main import Worker
 from ansible_myelin._ansible.worker.per_job import JobState
@@ -33,7 +34,7 @@ from ansible_myelin._pool.controller import stop_signals
 
 PATCH_SETS: tuple[type[PatchSet], ...] = (
     *(hooks.Controller, Queues, FirstProcess, WriteLocks, Timeouts, InventoryTurns, Events, Warnings, Vetting),
-    *(VariableRecorder, Changes, Worker, Replica, SharedValues, JobState, Threads),
+    *(Variables, VariableRecorder, Changes, Worker, Replica, SharedValues, JobState, Threads),
     *speed.OPTIMISATIONS,
 )
 
@@ -81,7 +82,7 @@ class Assembly:
 
             patch_sets += costs.patch_sets(profile.own_meter)
         patch_sets += [kind(shared) for kind in speed.OPTIMISATIONS if self._selection.takes(kind)]
-        patch_sets += [shared.vetting, WriteLocks(), controller]
+        patch_sets += [shared.vetting, WriteLocks(), controller, Variables(controller.recorder)]
         if Need.KEPT_WORKERS not in self._selection.problems:
             patch_sets += [controller.recorder, Changes(controller.recorder, controller.publisher, shared)]
         if os.getpid() == 1:

@@ -103,9 +103,11 @@ class PatchSet:
 class Register:
     def __init__(self) -> None:
         self.installed: dict[PatchSet, contextlib.ExitStack] = {}
+        self._by_class: dict[type, Any] = {}
 
     def find(self, kind: type[_Set]) -> _Set | None:
-        return next((each for each in self.installed if isinstance(each, kind)), None)
+        found: _Set | None = self._by_class.get(kind)
+        return found
 
     def install(self, patch_set: PatchSet) -> None:
         """If any part fails, none stays."""
@@ -123,6 +125,8 @@ class Register:
                 for event in getattr(method, "__dict__", {}).get("events", ()):
                     event.append(listener := getattr(patch_set, name))
                     undoing.callback(functools.partial(event.remove, listener))
+            self._by_class[kind] = patch_set
+            undoing.callback(self._by_class.pop, kind)
             self.installed[patch_set] = undoing.pop_all()
 
     def install_all(self, patch_sets: list[PatchSet]) -> None:

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.ansible.speed.common import HAS_TAGS, messages
-from tests.support.project import RELEASE
 
 
 @pytest.mark.parametrize("cache", ["memory", "jsonfile"])
@@ -29,7 +28,7 @@ def test_facts_follow_each_change(project, as_on_stock, cache):
     assert messages(stock, "Second")["h6"] == [{"leaves": [2]}] * 3
     assert messages(stock, "Cleared")["h6"][0] == 0
     assert hits["facts"]
-    assert bool(hits["tags"]) == (RELEASE >= (2, 20))
+    assert hits["layers"]
 
 
 def test_lists_of_hosts_follow_failures_and_additions(make_project, as_on_stock):
@@ -96,7 +95,7 @@ def test_the_controller_makes_variables_again_when_it_must_read_files(project, a
     )
     stock, hits = as_on_stock(project, in_controller=True)
     assert (messages(stock, "Before")["h6"], messages(stock, "After")["h6"]) == ("red", "red")
-    assert hits["deferral"] == 10
+    assert hits["deferral"] == 13
 
 
 @pytest.mark.parametrize("place", ["self", "CallbackBase", "nowhere"])

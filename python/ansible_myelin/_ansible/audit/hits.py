@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible import constants
 from ansible.playbook.base import FieldAttributeBase
-from ansible.plugins.loader import PluginLoadContext, get_with_context_result
+from ansible.plugins.loader import PluginLoadContext, get_with_context_result, vars_loader
 
 from ansible_myelin._ansible.audit import effects, findings, pictures
 from ansible_myelin._ansible.compat import features
@@ -36,7 +36,7 @@ def _picture(value: object) -> pictures.Picture:
     return camera.attributes(vars(value)) if isinstance(value, FieldAttributeBase) else camera(value)
 
 
-def verify(name: str, cached: object, ask_upstream: Callable[[], object]) -> None:
+def verify(name: str, cached: object, ask_upstream: Callable[[], object], *, with_warnings: bool = True) -> None:
     """`cached` may be an exception that an optimisation has raised."""
     if is_bypassed.get():
         return
@@ -61,7 +61,7 @@ def verify(name: str, cached: object, ask_upstream: Callable[[], object]) -> Non
     if len(deprecations) > count:
         del deprecations[count:]
         warnings.append("ansible.config.manager")
-    for place in warnings:
+    for place in warnings if with_warnings else ():
         findings.report("cache hit", f"{name} skipped a warning from {place}")
     if fresh is not cached:
         for difference in itertools.islice(
@@ -81,6 +81,20 @@ class Hits(PatchSet):
             return ask_upstream(*args)
         verify(optimisation.name, value, lambda: ask_upstream(*args))
         return hit(optimisation, value, ask_upstream, *args)
+
+    @around("ansible_myelin._ansible.speed.layers:Layers.make", "The audit compares merged variables with upstream's")
+    def verify_layers(
+        self, make: Function, layers: Any, get_vars: Function, manager: Any, args: Any, arguments: Any
+    ) -> Any:
+        if is_bypassed.get():
+            return get_vars(manager, *args, **arguments)
+        variables = make(layers, get_vars, manager, args, arguments)
+        # Asking again must run nothing of the project's.
+        is_repeatable = set(vars_loader._plugin_instance_cache) <= {"ansible.builtin.host_group_vars"}
+        if is_repeatable and not args and not getattr(arguments.get("play"), "vars_files", None):
+            with effects.warnings_withheld():
+                verify("layers", variables, lambda: get_vars(manager, *args, **arguments), with_warnings=False)
+        return variables
 
     @around("ansible.config.manager:ConfigManager." + features.ALL_OPTIONS, "The audit compares errors")
     def verify_error(self, resolve: Function, *args: Any, **kwargs: Any) -> Any:

@@ -22,6 +22,7 @@ from ansible.vars.manager import VariableManager
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.audit import findings
+from ansible_myelin._ansible.speed import lazy_vars
 
 # A plain string or None is its own picture. Any other is (type, tags, form, keys, contents).
 Picture = Any
@@ -72,6 +73,12 @@ def of_entries(entries: Mapping[Any, Picture], of_key: Callable[[Any], Picture] 
     return "dict", None, _KEYS, tuple(map(of_key, entries)), tuple(entries.values())
 
 
+def _filled_copy(unfilled: Any) -> Any:
+    """The job's own stays as it is, so that the job meets it as it would without the audit."""
+    (source,) = dict.values(unfilled)
+    return lazy_vars.of(dict.copy(source), set(), may_wait=False)
+
+
 class Camera:
     """Pictures each object once, so it is for one moment only."""
 
@@ -79,6 +86,8 @@ class Camera:
         self._taken: dict[int, tuple[Any, Picture]] = {}
 
     def __call__(self, value: Any) -> Picture:
+        if type(value) is lazy_vars.Unfilled:
+            value = _filled_copy(value)
         kind = type(value)
         if kind is str or value is None:
             return value

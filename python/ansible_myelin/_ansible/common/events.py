@@ -6,7 +6,6 @@ from typing import Any
 
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._patching import Event, Function, Need, PatchSet, Process, around, replaces
-from ansible_myelin._pool import scope as scopes
 
 # A plugin path was added, or a plugin or a library came, went or changed.
 plugins_changed = Event()
@@ -32,6 +31,10 @@ file_cache_changed = Event()
 variables_reused = Event()
 # In a job, before the first trusted plugin runs.
 trusted_plugin_used = Event()
+# In a forked job, given the variables that the controller has made for it.
+job_has_variables = Event()
+# In a job, before any plugin that is not built in and is given the job's variables themselves.
+plugin_gets_variables = Event()
 # Given a container that a template is about to call a method of, which may change it.
 template_changes = Event()
 
@@ -53,25 +56,10 @@ class Events(PatchSet):
     need = Need.EVERYTHING
     processes = Process.CONTROLLER | Process.WORKER
 
-    def __init__(self) -> None:
-        self._last_task = None
-
     @around("ansible.plugins.loader:PluginLoader._clear_caches", "Caches of plugins end with the loader's")
     def announce_new_plugins(self, clear: Function, loader: Any) -> None:
         clear(loader)
         plugins_changed()
-
-    @around("ansible.vars.manager:VariableManager.get_vars", "Caches know whose variables are being made")
-    def announce_variables(self, get_vars: Function, *args: Any, **kwargs: Any) -> Any:
-        host, task = kwargs.get("host"), kwargs.get("task")
-        if task is not None and task._uuid != self._last_task and scopes.current() is None:
-            self._last_task = task._uuid
-            next_task()
-        token = variables_for.set(host.name if host else "")
-        try:
-            return get_vars(*args, **kwargs)
-        finally:
-            variables_for.reset(token)
 
     @around(features.PLUGIN_TABLE + ".__setitem__", "A plugin can put in a filter under a name that caches know")
     def note_edit(self, put: Function, table: Any, *args: Any) -> None:

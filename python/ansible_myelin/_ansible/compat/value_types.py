@@ -15,6 +15,8 @@ SCALARS: list[type] = [str, int, float]
 CONTAINERS: list[type] = [dict, list, tuple]
 # Each tagged type of those, by the type without tags.
 TAGGED: dict[type, type] = {}
+# The types that Ansible accepts for a tag, although some of them stay without.
+TAGGABLE: set[type] = set()
 # The containers that render an item when it is read, and what holds the item until then.
 LAZY: list[type] = []
 UNREAD: Any = None
@@ -38,6 +40,7 @@ if features.HAS_DATA_TAGS:
     SCALARS += [TAGGED[str], TAGGED[int], TAGGED[float], _tags.Origin, _tags.VaultedValue]
     CONTAINERS += [TAGGED[dict], TAGGED[list]]
     UNCOPIED += [_tagged[set]]
+    TAGGABLE = {*_tagged, *_module("module_utils._internal._datatag")._untaggable_types, HostVars}
     LAZY, UNREAD = [_lazy._AnsibleLazyTemplateDict, _lazy._AnsibleLazyTemplateList], _lazy._LazyValue
 else:
     _parsed, _unsafe = _module("parsing.yaml.objects"), _module("utils.unsafe_proxy")

@@ -5,21 +5,20 @@ vars plugins, runs once, in the controller, and what it gave is kept.
 """
 
 import collections
+import contextlib
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ansible import constants
 
 from ansible_myelin import _native
-from ansible_myelin._ansible.common import deferred
 from ansible_myelin._ansible.common.deferred import DeferredVariables
 from ansible_myelin._ansible.common.snapshots import Snapshots
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.plugins.lists import Safety
 from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
-from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.reasons import Reason
 
 _MANAGER = "ansible.vars.manager:"
@@ -132,24 +131,28 @@ class VariableRecorder(PatchSet):
             if host_name is None or sources.host.name == host_name:
                 sources.outdated = reason
 
-    @around(
-        _MANAGER + "VariableManager.get_vars(play, host, task, _hosts, _hosts_all)",
-        "A worker makes a job's variables from the same sources",
-    )
-    def record_sources(self, get_vars: Function, manager: Any, *args: Any, **kwargs: Any) -> Any:
-        if scopes.current() is not None:
-            return get_vars(manager, *args, **kwargs)
-        sources = VariableSources(kwargs) if deferred.is_for_a_job(args, kwargs) else None
-        self._being_made.append(sources)
-        try:
-            variables = get_vars(manager, *args, **kwargs)
-        finally:
-            self._being_made.pop()
+    def record(self, manager: Any, arguments: dict[str, Any], make: Callable[[], Any]) -> Any:
+        """Make the variables of a job, and keep their sources for `take`."""
+        sources = VariableSources(arguments)
+        with self._recording(sources):
+            variables = make()
         # Under `hash_behaviour = merge`, a role's defaults lend the result their tagged type.
-        if sources and isinstance(variables, (dict, DeferredVariables)):
+        if isinstance(variables, (dict, DeferredVariables)):
             sources.seal(variables, manager, self._snapshots)
             self.recent.append(sources)
         return variables
+
+    def paused(self) -> contextlib.AbstractContextManager[None]:
+        """For other variables, which may be asked for while a job's are being made."""
+        return self._recording(None)
+
+    @contextlib.contextmanager
+    def _recording(self, sources: VariableSources | None) -> Iterator[None]:
+        self._being_made.append(sources)
+        try:
+            yield
+        finally:
+            self._being_made.pop()
 
     @around("ansible.plugins.strategy:StrategyBase.add_tqm_variables(vars, play)", "These are sent with the job")
     def record_strategy_variables(self, add: Function, strategy: Any, vars: Any, play: Any) -> None:

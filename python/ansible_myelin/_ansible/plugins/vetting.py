@@ -103,6 +103,8 @@ def _admit(kind: str, name: str, safety: Safety) -> None:
     move_for(scope, safety)
     if safety >= Safety.TRUSTED:
         scope.note_effect()
+        if kind not in ("filter", "test"):
+            events.plugin_gets_variables()
         if not has_used_third_party(scope):
             scope.own[_THIRD_PARTY] = True
             if safety is Safety.TRUSTED:

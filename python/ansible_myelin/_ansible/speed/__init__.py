@@ -13,6 +13,7 @@ from ansible_myelin._ansible.speed.host_lists import HostLists
 from ansible_myelin._ansible.speed.host_variables import HostVariables
 from ansible_myelin._ansible.speed.includes import Includes
 from ansible_myelin._ansible.speed.inventory_edits import InventoryEdits
+from ansible_myelin._ansible.speed.layers import Layers
 from ansible_myelin._ansible.speed.module_imports import ModuleImports
 from ansible_myelin._ansible.speed.options import Options
 from ansible_myelin._ansible.speed.plain_values import PlainValues
@@ -36,6 +37,7 @@ OPTIMISATIONS: tuple[type[Optimisation], ...] = (
     Options,
     Facts,
     Tags,
+    Layers,
     HostLists,
     Includes,
     InventoryEdits,

@@ -1,26 +1,23 @@
 """Not making a job's variables in the controller, when only its worker would read them.
 
-They are still made here whenever that could be noticed: for a task's first host, which callbacks hear of; for a
-host's first task, which reads its files; when they come from outside; and when anything may look at them.
+They are still made here whenever that could be noticed: for a task's first host, if an unvetted callback hears of
+it; for a host's first task, which reads its files; when they come from outside; and when anything may look at them.
 The record of hosts is stale when the inventory or the base folder changes.
 """
 
-import functools
 from typing import Any
 
 from ansible import constants
 from ansible.plugins import callback as callbacks
 from ansible.plugins.loader import vars_loader
 
-from ansible_myelin._ansible.common import deferred, events
-from ansible_myelin._ansible.common.deferred import DeferredVariables
+from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.plugins.lists import Safety
 from ansible_myelin._ansible.plugins.vetting import Vetting
 from ansible_myelin._ansible.speed.base import Optimisation
-from ansible_myelin._patching import Function, Process, around, listens_to
-from ansible_myelin._pool import scope as scopes
+from ansible_myelin._patching import Process, listens_to
 
 # The strategy reads the variables of these itself.
 _READ_IN_CONTROLLER = frozenset({"meta", "add_host", "group_by"})
@@ -70,6 +67,7 @@ def _is_plain(task: Any, play: Any) -> bool:
 class Deferral(Optimisation):
     name = "deferral"
     processes = Process.CONTROLLER
+    purpose = "A job's variables are made only in its worker"
     uses = tuple(f"ansible.plugins.callback:CallbackBase.{name}" for name in _BEFORE_A_JOB + _BEFORE_EACH_FREE_JOB)
     relies_on = (
         "ansible.vars.manager:VariableManager.get_vars",
@@ -92,7 +90,12 @@ class Deferral(Optimisation):
         self._strategy, self._is_on = strategy, None if strategy else False
         self._tasks.clear()
 
-    def _may_defer(self, manager: Any, play: Any, host: Any, task: Any) -> bool:
+    def may_defer(self, manager: Any, arguments: dict[str, Any]) -> bool:
+        """Given the arguments with which `get_vars` is asked for a job's variables."""
+        # A plugin may ask in the same way, or run a play of its own.
+        if self._is_on is False or arguments["_hosts"] is not self._strategy._hosts_cache:
+            return False
+        play, host, task = arguments["play"], arguments["host"], arguments["task"]
         if self._is_on is None:
             self._is_on = _suits(self.vetting, self._strategy)
             self._facts_are_in_memory = features.is_in_memory(manager._fact_cache)
@@ -104,21 +107,10 @@ class Deferral(Optimisation):
         self._hosts.add(host.name)
         if id(task) not in self._tasks:
             self._tasks[id(task)] = task, None
-            return False
+            if self.snapshots.is_thorough:
+                return False
         if (is_plain := self._tasks[id(task)][1]) is None:
             self._tasks[id(task)] = task, (is_plain := _is_plain(task, play))
-        return self._is_on and is_known and is_plain and "{" not in str(task.name)
-
-    @around("ansible.vars.manager:VariableManager.get_vars", "A job's variables are made only in its worker")
-    def defer_variables(self, get_vars: Function, manager: Any, *args: Any, **kwargs: Any) -> Any:
-        is_for_job = self._is_on is not False and deferred.is_for_a_job(args, kwargs)
-        # A plugin may ask in the same way, or run a play of its own.
-        is_for_job = is_for_job and kwargs["_hosts"] is self._strategy._hosts_cache
-        if (
-            is_for_job
-            and scopes.current() is None
-            and self._may_defer(manager, kwargs["play"], kwargs["host"], kwargs["task"])
-        ):
-            self.hits += 1
-            return DeferredVariables(functools.partial(get_vars, manager, **kwargs))
-        return get_vars(manager, *args, **kwargs)
+        may_defer = self._is_on and is_known and is_plain and "{" not in str(task.name)
+        self.hits += may_defer
+        return may_defer

@@ -1,18 +1,14 @@
-"""Cheaper data tags: putting one on every variable of every job, copying them and pickling them.
-
-A tagged copy is stale when it no longer equals its original. A large one is compared in full only between generations.
-"""
+"""Cheaper data tags: putting one on many values, copying them and pickling them. A table of tags is never stale."""
 
 import copy
 import functools
 import pickle
 from typing import Any
 
-from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.speed.base import Optimisation
-from ansible_myelin._patching import Function, around, listens_to, replaces, targets
+from ansible_myelin._patching import Function, around, replaces, targets
 
 _DATATAG = "ansible.module_utils._internal._datatag:"
 _TAGGED = _DATATAG + "_AnsibleTagged"
@@ -21,9 +17,6 @@ _SHARES_TABLE = "A copy can share the table of tags"
 _NEVER_CHANGES = "Like a plain one, a tagged value never changes, and neither do its tags"
 
 _MOST_TABLES = 4096
-_MOST_ITEMS = 500_000
-_COST_OF_ENTRY = 20
-_MOST_COMPARED = 512
 
 
 class _QuickTag:
@@ -49,38 +42,6 @@ class _QuickTag:
                 tagged._ansible_tags_mapping,
                 present,
             )
-        return tagged
-
-
-class _RememberingTag(_QuickTag):
-    def __init__(self, tag: Any, optimisation: Optimisation) -> None:
-        self._hit = optimisation.hit
-        super().__init__(tag)
-        self.forget()
-
-    def forget(self) -> None:
-        self._copies: dict[int, tuple[Any, Any, bool]] = {}
-        self._size = 0
-
-    def forget_large(self) -> None:
-        """Whatever ended the last generation may have changed one."""
-        for key, (value, tagged, is_large) in list(self._copies.items()):
-            if is_large and tagged != value:
-                del self._copies[key]
-
-    def tag(self, value: Any) -> Any:
-        known = self._copies.get(id(value))
-        if known and (len(known[1]) == len(value) if known[2] else known[1] is value or known[1] == value):
-            return self._hit(known[1], self._tag.tag, value)
-        tagged = super().tag(value)
-        is_container = isinstance(value, (dict, list))
-        # An empty dict is about to be filled, and `vars` holds itself.
-        is_changing = isinstance(value, dict) and (not value or "playbook_dir" in value)
-        if value is None or isinstance(value, (str, int)) or (is_container and not is_changing):
-            if self._size > _MOST_ITEMS:
-                self.forget()
-            self._copies[id(value)] = value, tagged, is_container and len(value) > _MOST_COMPARED
-            self._size += _COST_OF_ENTRY + (min(len(value), _MOST_ITEMS // 50) if is_container else 0)
         return tagged
 
 
@@ -112,13 +73,8 @@ class Tags(Optimisation):
     def __init__(self, installation: Installation) -> None:
         super().__init__(installation)
         self._pickled_tables: dict[tuple[int, ...], tuple[Any, bytes]] = {}
-        self._remembering: _RememberingTag | None = None
 
-    @replaces("ansible.vars.manager:_DEPRECATE_VARS", "Each variable is tagged once", features.WITH_DEPRECATED_VARS)
-    def remembering_tag(self, tag: Any) -> _RememberingTag:
-        self._remembering = _RememberingTag(tag, self)
-        return self._remembering
-
+    @replaces("ansible.vars.manager:_DEPRECATE_VARS", "Variables share tables of tags", features.WITH_DEPRECATED_VARS)
     @replaces(
         "ansible.vars.manager:_DEPRECATE_TOP_LEVEL_FACT_TAG",
         "Facts share tables of tags",
@@ -126,11 +82,6 @@ class Tags(Optimisation):
     )
     def quick_tag(self, tag: Any) -> _QuickTag:
         return _QuickTag(tag)
-
-    @listens_to(events.before_forking)
-    def forget_large(self, *_: Any) -> None:
-        if self._remembering:
-            self._remembering.forget_large()
 
     @replaces("multiprocessing.reduction:ForkingPickler._extra_reducers", "A table of tags is pickled once")
     def reducers(self, present: dict[type, Function]) -> dict[type, Function]:

@@ -42,4 +42,5 @@ class Worker(PatchSet):
     def run_forked(self, inherited: Inherited, port: Port) -> None:
         events.job_began()
         events.after_forking()
+        events.job_has_variables(inherited.arguments["task_vars"])
         execution.run_as_stock(inherited.arguments, port)

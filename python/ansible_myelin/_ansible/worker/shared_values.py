@@ -6,9 +6,14 @@ import datetime
 import pickle
 from typing import Any
 
+from ansible.parsing.dataloader import DataLoader
+from ansible.playbook.base import FieldAttributeBase
+from ansible.vars.hostvars import HostVars
+from ansible.vars.manager import VariableManager
+
 from ansible_myelin import _native
 from ansible_myelin._ansible.common import events
-from ansible_myelin._ansible.compat import value_types
+from ansible_myelin._ansible.compat import features, value_types
 from ansible_myelin._ansible.protocol import references
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, listens_to
 from ansible_myelin._pool import scope as scopes
@@ -30,6 +35,8 @@ _LISTED = (
     *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta),
     *value_types.CONTAINERS,
 )
+# These fill caches of their own as they are used.
+_NOT_VALUES = (FieldAttributeBase, DataLoader, VariableManager, HostVars)
 
 
 def _pickled(thing: Any) -> bytes | None:
@@ -47,24 +54,6 @@ class SharedValues(PatchSet):
     def __init__(self) -> None:
         self.snapshots = _native.SnapshotCache()
         self.listed: set[type] = set(_LISTED)
-
-    @around(_MANAGER + "get_vars", "Every variable that a job can reach, other hosts' too, is watched")
-    def watch_variables(self, get_vars: Function, *args: Any, **kwargs: Any) -> Any:
-        variables = get_vars(*args, **kwargs)
-        if watch := current():
-            made = _MADE_FOR_TASK if kwargs.get("task") else _MADE_FOR_PLAY if kwargs.get("play") else _FACTS
-            watch.add(variables, made)
-            if "vars" in made:
-                watch.add(variables["vars"], made)
-            if isinstance(facts := variables.get("ansible_facts"), dict):
-                # Actions write into it, and a variable of the user's may have taken its place.
-                watch.add(facts)
-                variables["ansible_facts"] = own = copy.copy(facts)
-                if "vars" in made and variables["vars"].get("ansible_facts") is facts:
-                    variables["vars"]["ansible_facts"] = own
-            elif facts is not None:
-                watch.add({"": facts})
-        return variables
 
     @listens_to(events.variables_reused)
     def watch_again(self, variables: dict[str, Any]) -> None:
@@ -113,6 +102,20 @@ class Watch:
         if others := self._containers.add_values(values, skip):
             self._add_others(others)
 
+    def add_variables(self, variables: dict[str, Any], arguments: dict[str, Any]) -> None:
+        """What `get_vars` has given for these arguments."""
+        made = _MADE_FOR_TASK if arguments.get("task") else _MADE_FOR_PLAY if arguments.get("play") else _FACTS
+        self.add(variables, made)
+        if isinstance(facts := variables.get("ansible_facts"), dict):
+            # Actions write into it, and a variable of the user's may have taken its place.
+            self.add(facts)
+            variables["ansible_facts"] = own = copy.copy(facts)
+            # Where `vars` has a deprecation, it has copies.
+            if "vars" in made and not features.WITH_DEPRECATED_VARS:
+                variables["vars"]["ansible_facts"] = own
+        elif facts is not None:
+            self.add({"": facts})
+
     def deepen(self) -> None:
         """Code is about to run that could reach into the depths of a large value, which Ansible's own never does."""
         self._add_others(self._containers.deepen())
@@ -124,7 +127,7 @@ class Watch:
         attributes = []
         for thing in objects:
             if references.is_ansibles(type(thing)):
-                if hasattr(thing, "__dict__"):
+                if hasattr(thing, "__dict__") and not isinstance(thing, _NOT_VALUES):
                     attributes.append(vars(thing))
                 else:
                     self._listed.add(type(thing))
