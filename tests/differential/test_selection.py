@@ -39,14 +39,14 @@ def test_a_comparison_to_which_no_chosen_model_applies_is_skipped(monkeypatch):
         compare_with(None, None, models=["threads"])
 
 
-FINDING = """make_project().run("/bin/sh", "-c", 'echo "$_MYELIN_AUDIT leak" >$_MYELIN_AUDIT_LOG').expect(0)"""
+FINDING = """make_project().run("/bin/sh", "-c", 'echo "${_MYELIN_AUDIT##*/} leak" >$_MYELIN_AUDIT_LOG').expect(0)"""
 
 
 @pytest.mark.parametrize(
     ("body", "env", "exit_code", "text"),
     [
         ("make_project()", {"_MYELIN_AUDIT": "1"}, 0, "1 passed"),
-        (FINDING, {"_MYELIN_AUDIT": "1"}, 1, "run1: 1 leak"),
+        (FINDING, {"_MYELIN_AUDIT": "1"}, 1, "run1: tests leak"),
         ("pytest.skip()", {}, 5, "Every test was skipped"),
         ("pass", {"DIFFERENTIAL_MODELS": "poool"}, 4, "DIFFERENTIAL_MODELS is 'poool'"),
     ],

@@ -141,7 +141,7 @@ def test_undoing_every_set_leaves_upstream_as_it_was(project):
 def test_doctor_lists_each_patch_that_the_source_declares(project):
     declared = 0
     for path in SOURCE.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())) if "audit" not in path.parts else ():
+        for node in ast.walk(ast.parse(path.read_text())):
             calls = [each for each in getattr(node, "decorator_list", ()) if isinstance(each, ast.Call)]
             count = sum(getattr(each.func, "id", "") in ("around", "replaces", "on_instance") for each in calls)
             assert not count or not node.name.startswith("_"), f"{path.name}: {node.name}"

@@ -163,4 +163,6 @@ class Project:
             if program != "myelin":
                 values["ANSIBLE_CALLBACKS_ENABLED"] = "myelin.core.accelerate"
         values |= self.env | (env or {})
+        if values.get("_MYELIN_AUDIT"):
+            values["_MYELIN_AUDIT"] = REPOSITORY / "tests"
         return folder, {name: str(value) for name, value in values.items() if value is not None}

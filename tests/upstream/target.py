@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.project import BIN
+from tests.support.project import BIN, REPOSITORY
 from tests.support.run import read
 from tests.upstream import sandbox, source
 from tests.upstream.results import Outcome
@@ -175,5 +175,5 @@ def _environment(target, folder, side):
     if side.model:
         values |= {"MYELIN_PROCESS_MODEL": side.model, "MYELIN_REQUIRED": "true", "MYELIN_TRANSPORT": side.transport}
     if side.audit:
-        values |= {"_MYELIN_AUDIT": 1, "_MYELIN_AUDIT_LOG": folder / "records" / "audit.log"}
+        values |= {"_MYELIN_AUDIT": REPOSITORY / "tests", "_MYELIN_AUDIT_LOG": folder / "records" / "audit.log"}
     return {name: str(value) for name, value in values.items()}

@@ -1,5 +1,6 @@
 """Putting the parts together. This is where the controller is given its workers' code."""
 
+import importlib
 import logging
 import os
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ansible_myelin import _settings
+from ansible_myelin import _ansible, _settings
 from ansible_myelin._ansible import speed
 from ansible_myelin._ansible.common.events import Events
 from ansible_myelin._ansible.common.warned import Warnings
@@ -90,10 +91,10 @@ class Assembly:
             patch_sets.append(FirstProcess())
         register.install_all(patch_sets)
         companions.output_lock = _display._lock
-        if os.environ.get("_MYELIN_AUDIT"):
-            from ansible_myelin._ansible.audit import install as audit
-
-            audit.install()
+        if tests := os.environ.get("_MYELIN_AUDIT"):
+            # The audit is in a checkout's tests, and counts as Myelin's own code.
+            _ansible.__path__.append(tests)
+            importlib.import_module(f"{_ansible.__name__}.audit.install").install()
         return True
 
     def _accepts_play(self, strategy: Any) -> bool:

@@ -7,14 +7,15 @@ import sys
 import threading
 from typing import Any
 
-from ansible_myelin._ansible.audit import effects, findings, graph, harmless, job_state, lookups, pictures
-from ansible_myelin._ansible.audit.harmless import everything
 from ansible_myelin._ansible.worker.runner import JobRunner
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.scope import Scope
 from ansible_myelin._pool.worker.port import Port
+
+from . import effects, findings, graph, harmless, job_state, lookups, pictures
+from .harmless import everything
 
 _EXPECTED, _EFFECTS = "what a fork would have", "effects that the audit saw"
 _RUNNER = "ansible_myelin._ansible.worker.runner:JobRunner."

@@ -1,7 +1,8 @@
 """Turning the audit on."""
 
-from ansible_myelin._ansible.audit import bugs, controller, effects, hits, lookups, worker
 from ansible_myelin._patching import register
+
+from . import bugs, controller, effects, hits, lookups, worker
 
 
 def install() -> None:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from ansible.playbook.base import FieldAttributeBase, Sentinel
 from ansible.playbook.task import Task
 
-from ansible_myelin._ansible.audit import pictures
-from ansible_myelin._ansible.audit.pictures import Camera, Picture
+from . import pictures
+from .pictures import Camera, Picture
 
 _STORES = ("_nonpersistent_fact_cache", "_vars_cache")
 # By the name of a class. Only a strategy reads the lists of other tasks and its own book-keeping.

@@ -14,7 +14,7 @@ from typing import Any
 from ansible import constants
 from ansible.plugins import loader as loaders
 
-from ansible_myelin._ansible.audit import effects
+from . import effects
 
 # Given a time, it names what had changed on disk by then and is remembered as it was before.
 _Check = Callable[[int], Iterator[str]]

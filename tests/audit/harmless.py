@@ -6,8 +6,8 @@ import re
 import types
 from typing import Any
 
-from ansible_myelin._ansible.audit import graph, pictures
-from ansible_myelin._ansible.audit.graph import Change, Graph
+from . import graph, pictures
+from .graph import Change, Graph
 
 
 class _May(enum.Enum):

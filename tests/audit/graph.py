@@ -20,7 +20,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ansible_myelin import _native
-from ansible_myelin._ansible.audit import findings, pictures
+
+from . import findings, pictures
 
 _BATCH = 128
 _UPSTREAM = re.compile(r"(ansible|ansible_collections|ansible_mitogen|mitogen|jinja2)(\.|$)")

@@ -10,9 +10,10 @@ from ansible import constants
 from ansible.playbook.base import FieldAttributeBase
 from ansible.plugins.loader import PluginLoadContext, get_with_context_result, vars_loader
 
-from ansible_myelin._ansible.audit import effects, findings, pictures
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
+
+from . import effects, findings, pictures
 
 _MOST_FOR_A_HIT = 3
 # Of a plugin's search: upstream's own second one tries fewer folders, and the full name is worked out when it is read.

@@ -17,13 +17,14 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
-from ansible_myelin._ansible.audit import effects, findings, harmless, hits, job_state, lookups
 from ansible_myelin._ansible.common import deferred
 from ansible_myelin._ansible.controller.handle import JobHandle
 from ansible_myelin._ansible.speed import stack
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.children import HeldInterrupt
+
+from . import effects, findings, harmless, hits, job_state, lookups
 
 _HANDLE = "ansible_myelin._ansible.controller.handle:JobHandle."
 _PICTURE_SECONDS = 60

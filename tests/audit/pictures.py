@@ -21,8 +21,9 @@ from ansible.vars.hostvars import HostVars
 from ansible.vars.manager import VariableManager
 
 from ansible_myelin import _native
-from ansible_myelin._ansible.audit import findings
 from ansible_myelin._ansible.speed import lazy_vars
+
+from . import findings
 
 # A plain string or None is its own picture. Any other is (type, tags, form, keys, contents).
 Picture = Any

@@ -1,16 +1,19 @@
 """Mistakes in Myelin's own code, which Ansible would catch and turn into an ordinary failure or a warning."""
 
 import dis
+import os
 import sys
 from types import CodeType
 from typing import Any
 
-from ansible_myelin._ansible.audit import findings
+from ansible_myelin import _native
+
+from . import findings
 
 # Python gives this one to no particular kind of tool.
 _TOOL = 4
 _MISTAKES = (AssertionError, AttributeError, IndexError, NameError, TypeError)
-_FOLDER = __file__.rpartition("_ansible/")[0]
+_FOLDER = os.path.dirname(_native.__file__)
 
 
 def _on_unwind(code: CodeType, offset: int, error: BaseException) -> None:
