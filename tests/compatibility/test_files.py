@@ -25,8 +25,8 @@ def load(folder, name):
 
 
 def shape(value, path=""):
-    """The path and type of every value. A list's items share one path."""
-    found = {(path, type(value).__name__)}
+    """The path and JSON type of every value. A list's items share one path."""
+    found = {(path, "number" if type(value) in (int, float) else type(value).__name__)}
     if isinstance(value, dict):
         found = found.union(*(shape(item, f"{path}.{key}") for key, item in value.items()))
     elif isinstance(value, list):

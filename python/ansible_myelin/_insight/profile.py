@@ -2,6 +2,7 @@
 
 import collections
 import heapq
+import math
 import os
 import time
 from collections.abc import Callable, Hashable
@@ -152,7 +153,9 @@ class Profile:
         before, self._cpu = self._cpu, time.process_time()
         self._task.cpu += self._cpu - before
         self._task.main_cpu += self._cpu - before
-        self._task.wall_limited += self.forks_limited - self._limited_before
+        # With a fork for each host, a job waits for one only while the last task's worker exits.
+        if len(self.batch_hosts) > self._forks:
+            self._task.wall_limited += self.forks_limited - self._limited_before
         self._limited_before = self.forks_limited
         for host, seconds in delays(self._endings).items() if self._endings else ():
             self._delays[host].count += 1
@@ -176,7 +179,7 @@ class Profile:
         tasks = heapq.nlargest(_MOST_TASKS, self._tasks.items(), key=lambda pair: pair[1].wall)
         hosts = heapq.nlargest(_MOST_OTHERS, self._delays.items(), key=lambda pair: pair[1].wall)
         cpus, totals, total = limits.cpu_count(), self._tasks.values(), time.monotonic() - self._process_began
-        waited_for = sum(each.wall for each in self._delays.values())
+        waited_for = math.fsum(each.wall for each in self._delays.values())
         split = wall_time.split(
             totals,
             cpus,
@@ -187,12 +190,12 @@ class Profile:
         )
         looping = (pair for pair in self._tasks.items() if pair[1].items > pair[1].looping_jobs)
         return {
-            "wall_split": {part: round(seconds, 3) for part, seconds in split.items()},
+            "wall_split": {part: round(float(seconds), 3) for part, seconds in split.items()},
             "cpus": cpus,
             "hosts": len(self._hosts),
             "largest_batch": self._largest_batch,
             "forks": self._forks,
-            "forks_limited_seconds": round(self.forks_limited, 3),
+            "forks_limited_seconds": round(math.fsum(each.wall_limited for each in totals), 3),
             "task_seconds": {
                 "cpu": round(sum(each.cpu for each in self._tasks.values()), 3),
                 "waiting": round(sum(each.waiting for each in self._tasks.values()), 3),

@@ -131,7 +131,7 @@ def _use_mitogen(report: Report) -> Iterator[Advice]:
         gain = modules.get("starting_wall_seconds", guess) * (1 - _CALLS_TO_START_MITOGEN * report["hosts"] / calls)
         text = (
             f"{counted(calls, 'module call')} each started Python on a target. To keep it running there, "
-            "pip install 'ansible-myelin[mitogen]' and set under [myelin]:"
+            "with ansible-myelin[mitogen] installed, set under [myelin]:"
         )
         yield Advice(gain, text, "transport = mitogen")
 
@@ -195,7 +195,7 @@ def _gather_less(report: Report) -> Iterator[Advice]:
     elif jobs > report["hosts"]:
         text = (
             f"Facts were gathered {jobs:,} times for {counted(report['hosts'], 'host')}, which took {seconds(wall)}. "
-            "If later plays can use the first one's, and do not say `gather_facts: true`, set under [defaults]:"
+            "If later plays can use the first one's, set under [defaults]:"
         )
         yield Advice(wall * (1 - report["hosts"] / jobs), text, "gathering = smart")
 

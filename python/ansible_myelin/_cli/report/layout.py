@@ -1,5 +1,6 @@
 """Figures and tables as text."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,13 +29,14 @@ class Title(NamedTuple):
     place: str
 
     def fitted(self, room: int) -> str:
-        """The place loses its first folders, and then goes, before the name loses anything."""
+        """The place loses its first folders, then a role its collection, and then the place goes."""
         name, folders = printable(self.name), self.place.split("/")
-        for start in range(len(folders)):
-            where = ".../" * bool(start) + "/".join(folders[start:])
-            if len(text := f"{name} ({where})" if name and where else name or where) <= room:
+        places = [".../" * bool(start) + "/".join(folders[start:]) for start in range(len(folders))]
+        short = re.sub(r"^\w+\.\w+\.(?=\w+ : )", "", name)
+        for what, where in [*((name, each) for each in places), (short, places[-1])]:
+            if len(text := f"{what} ({where})" if what and where else what or where) <= room:
                 return text
-        return _cut(name or folders[-1], room)
+        return _cut(short or folders[-1], room)
 
 
 def _cut(text: str, room: int) -> str:
