@@ -204,6 +204,9 @@ class Watch:
     def unchanged(self) -> bool: ...
     def covers(self, obj: object) -> bool: ...
 
+def fork(title: str) -> Child | None:
+    """As `Spawner.spawn`, but the child returns None from this call, and has to end itself."""
+
 def private_folder() -> str:
     """Make a folder for this user alone, with a path short enough for sockets."""
 

@@ -34,7 +34,7 @@ mod _native {
     #[pymodule_export]
     use super::snapshot::{Snapshot, SnapshotCache, Watch};
     #[pymodule_export]
-    use super::spawner::{Child, Spawner};
+    use super::spawner::{Child, Spawner, fork};
     #[pymodule_export]
     use super::variables::{Copier, Read, Reader};
 

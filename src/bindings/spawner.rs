@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use super::errors::to_python;
 use super::streams;
 use super::waiting::wait_for;
-use crate::spawn::{self, Options, Outcome, Runtime};
+use crate::spawn::{self, Options, Outcome, Runtime, Startup};
 use crate::sys::{fd, process, python};
 
 /// How long an orphaned child waits for the GIL before it cleans up regardless.
@@ -130,26 +130,45 @@ impl Spawner {
         // and the environment, and this crate's objects refuse use outside the process that made them.
         #[expect(unsafe_code)]
         let spawned = unsafe { spawn::spawn(&CPython(py), options, prepare, run) };
-        let (child, mut startup) = spawned.map_err(to_python)?;
-
-        let outcome = wait_for(py, None, |slice| startup.outcome(slice));
-        if let Ok(Some(Outcome::Ready)) = outcome {
-            log::debug!("started process {}", child.pid());
-            return Ok(Child(child));
-        }
-        // This does not change the status of a child that is exiting already.
-        child.signal(Signal::SIGKILL);
-        let status = wait_for(py, None, |slice| child.wait(slice))?.unwrap_or_default();
-        let reason = match outcome? {
-            Some(Outcome::Failed(reason)) => reason,
-            _ if status < 0 => format!("it ended before it was ready, killed by signal {}", -status),
-            _ => format!("it ended before it was ready, with exit status {status}"),
-        };
-        Err(PyChildProcessError::new_err(format!(
-            "process {} could not start: {reason}",
-            child.pid()
-        )))
+        await_ready(py, spawned.map_err(to_python)?)
     }
+}
+
+fn await_ready(py: Python<'_>, (child, mut startup): (spawn::Child, Startup)) -> PyResult<Child> {
+    let outcome = wait_for(py, None, |slice| startup.outcome(slice));
+    if let Ok(Some(Outcome::Ready)) = outcome {
+        log::debug!("started process {}", child.pid());
+        return Ok(Child(child));
+    }
+    // This does not change the status of a child that is exiting already.
+    child.signal(Signal::SIGKILL);
+    let status = wait_for(py, None, |slice| child.wait(slice))?.unwrap_or_default();
+    let reason = match outcome? {
+        Some(Outcome::Failed(reason)) => reason,
+        _ if status < 0 => format!("it ended before it was ready, killed by signal {}", -status),
+        _ => format!("it ended before it was ready, with exit status {status}"),
+    };
+    Err(PyChildProcessError::new_err(format!(
+        "process {} could not start: {reason}",
+        child.pid()
+    )))
+}
+
+#[pyfunction]
+pub fn fork(py: Python<'_>, title: String) -> PyResult<Option<Child>> {
+    streams::flush_standard(py);
+    let options = Options {
+        title: Some(title),
+        leftovers: Vec::new(),
+    };
+    let prepare = || {
+        streams::renew_inherited(py);
+        Ok(())
+    };
+    // SAFETY: as in `spawn_prepared`.
+    #[expect(unsafe_code)]
+    let forked = unsafe { spawn::fork(&CPython(py), options, prepare) }.map_err(to_python)?;
+    forked.map(|started| await_ready(py, started)).transpose()
 }
 
 #[pyclass(frozen, module = "ansible_myelin._native")]

@@ -90,6 +90,25 @@ pub unsafe fn spawn(
     prepare: impl FnOnce() -> Result<(), String>,
     body: impl FnOnce() -> i32,
 ) -> io::Result<(Child, Startup)> {
+    // SAFETY: the child never leaves this function, and the caller answers for what it runs.
+    if let Some(started) = unsafe { fork(runtime, options, prepare) }? {
+        return Ok(started);
+    }
+    // Not even a panic may return into the parent's stack.
+    process::exit_now(catch_unwind(AssertUnwindSafe(body)).unwrap_or(BROKEN))
+}
+
+/// Forks a child that runs `prepare`, reports to `Startup`, and then returns `None`. If it cannot start, it exits.
+///
+/// # Safety
+///
+/// As for [`spawn`], with all that the child goes on to do in place of `body`.
+#[expect(unsafe_code)]
+pub unsafe fn fork(
+    runtime: &impl Runtime,
+    options: Options,
+    prepare: impl FnOnce() -> Result<(), String>,
+) -> io::Result<Option<(Child, Startup)>> {
     child::reap_abandoned();
     let (reader, writer) = io::pipe()?;
     let parent = nix::unistd::getpid();
@@ -101,23 +120,25 @@ pub unsafe fn spawn(
             let _ = catch_unwind(set);
         }
     };
-    // SAFETY: the child never leaves this function, and the caller answers for what it runs.
+    // SAFETY: the caller answers for what the child runs.
     if let Some(pid) = unsafe { runtime.fork(set_title) }? {
         let pipe = OwnedFd::from(reader).into();
-        return Ok((Child::new(pid), Startup { pipe, pid }));
+        return Ok(Some((Child::new(pid), Startup { pipe, pid })));
     }
 
-    // Whatever happens from here, even a panic, the child must not return into its parent's stack.
-    let status = catch_unwind(AssertUnwindSafe(|| {
+    let is_ready = catch_unwind(AssertUnwindSafe(|| {
         drop(reader);
         let lifeline = Lifeline::new(parent, options.leftovers, runtime.freezer()).start();
         let started = lifeline
             .map_err(|error| format!("cannot start a thread: {error}"))
             .and_then(|()| prepare());
         report(writer, &started);
-        if started.is_ok() { body() } else { BROKEN }
+        started.is_ok()
     }));
-    process::exit_now(status.unwrap_or(BROKEN))
+    if !is_ready.unwrap_or(false) {
+        process::exit_now(BROKEN)
+    }
+    Ok(None)
 }
 
 /// Another thread of the parent may have forked while the pipe was open, so closing it says nothing.

@@ -75,6 +75,8 @@ class Generator:
 
     def __init__(self, seed):
         self._random = random.Random(seed)
+        # Apart, so that it changes nothing else of a seed's playbook.
+        self._for_loops = random.Random(f"loops {seed}")
         self._count = 0
         self._in_step = True
         self.hosts = self._random.randint(3, 4)
@@ -196,6 +198,10 @@ class Generator:
         for option in options:
             if self._chance(0.15):
                 task |= option
+        if "loop" in task and self._for_loops.random() < (0.9 if kind == "raw" else 0.3):
+            forks = self._for_loops.choice([2, 5, "{{ number }}"])
+            task["vars"] = task.get("vars", {}) | {"myelin_loop_forks": forks}
+            task["name"] += "" if mark else " [process]"
         return task
 
     def _observe(self):
@@ -309,9 +315,16 @@ class Generator:
 
     def _target(self):
         if self._chance(0.7):
-            return self._task("raw", {"raw": "echo {{ number }}"})
+            return self._task("raw", self._raw())
         body = {"command": "printenv WHO", "environment": {"WHO": self._text()}, "when": "number == 2"}
         return self._task("command", body, loops=False)
+
+    def _raw(self):
+        if self._for_loops.random() < 0.3:
+            return {"raw": "echo {{ number }}"}
+        value = self._for_loops.choice([*self._values, *["last.stdout | default('-')"] * 10])
+        body = {"raw": f"echo {{{{ item }}}} {{{{ ({value}) | string | quote }}}}", "loop": [3, 1, 2]}
+        return body | self._for_loops.choice([{}, {"register": "last"}])
 
     def _group_by(self):
         return {"name": self._name("group_by"), "group_by": {"key": "{{ 'odd' if number is odd else 'even' }}"}}

@@ -37,6 +37,7 @@ UNSTABLE = [
 ]
 # Which hosts share a banner or an include depends on whose result arrives first. The events cover both.
 DEPENDS_ON_ARRIVAL = ("TASK [", "RUNNING HANDLER [", "included: ")
+MYELINS_OWN = "Myelin runs the loop of "
 
 
 @functools.lru_cache(maxsize=4096)
@@ -76,7 +77,11 @@ def recording_of(run):
             is_ordered = bool(host) or not kind.endswith("task_start")
             add(event.get("task", kind), event, host, kind=kind, is_ordered=is_ordered)
     for title, text in (("warnings and errors", run.stderr), ("output", run.stdout)):
-        lines = (line for line in steady(text).splitlines() if line and not line.startswith(DEPENDS_ON_ARRIVAL))
+        lines = (
+            line
+            for line in steady(text).splitlines()
+            if line and not line.startswith((*DEPENDS_ON_ARRIVAL, MYELINS_OWN))
+        )
         recording.add_lines(DIGESTER, title, lines)
     return recording
 

@@ -23,6 +23,7 @@ FEATURES = {
     "a nested variable shadowed by a fact": r"set_fact:\s+nested\d",
     "a nested variable shadowed by a loop": r"loop_var: nested\d",
     "an impure variable among pure ones": r"nested\d: [^\n]*lookup\(",
+    "a loop side by side": r"raw: echo {{ item }}[^\n]*\n(?: +[^\n]*\n){4,12}? +myelin_loop_forks",
     "a file written and read": r"(?s)mv [^\n]* written/.*name: reread",
     **{
         f"a {kind} written and used": rf"(?s)mv [^\n]* {kind}_plugins/(late_\d+).py.*name: written.*\1"

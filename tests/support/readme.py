@@ -4,7 +4,7 @@ import re
 
 from tests.support.project import REPOSITORY
 
-INSTALL, *STEPS = re.findall(r"^```(\w+)\n(.*?)^```", (REPOSITORY / "README.md").read_text(), re.M | re.S)
+INSTALL, *STEPS = re.findall(r"^```(sh|ini)\n(.*?)^```", (REPOSITORY / "README.md").read_text(), re.M | re.S)
 
 
 def follow_quick_start(project):

@@ -20,6 +20,7 @@ from ansible_myelin._ansible.controller.first_process import FirstProcess
 from ansible_myelin._ansible.controller.session import Queues
 from ansible_myelin._ansible.controller.variables import VariableRecorder
 from ansible_myelin._ansible.installation import Installation
+from ansible_myelin._ansible.loops.patches import Loops
 from ansible_myelin._ansible.plugins.vetting import Vetting
 from ansible_myelin._ansible.variables import Variables
 from ansible_myelin._ansible.worker.execution import InventoryTurns, Timeouts
@@ -37,6 +38,7 @@ PATCH_SETS: tuple[type[PatchSet], ...] = (
     *(hooks.Controller, Queues, FirstProcess, WriteLocks, Timeouts, InventoryTurns, Events, Warnings, Vetting),
     *(Variables, VariableRecorder, Changes, Worker, Replica, SharedValues, JobState, Threads),
     *speed.OPTIMISATIONS,
+    Loops,
 )
 
 _display = Display()
@@ -83,6 +85,7 @@ class Assembly:
 
             patch_sets += costs.patch_sets(profile.own_meter)
         patch_sets += [kind(shared) for kind in speed.OPTIMISATIONS if self._selection.takes(kind)]
+        patch_sets += [Loops(shared.vetting.is_vetted)] if self._selection.takes(Loops) else []
         patch_sets += [shared.vetting, WriteLocks(), controller, Variables(controller.recorder)]
         if Need.KEPT_WORKERS not in self._selection.problems:
             patch_sets += [controller.recorder, Changes(controller.recorder, controller.publisher, shared)]

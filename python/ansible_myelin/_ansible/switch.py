@@ -40,7 +40,7 @@ def turn_on(
             _stand_down(settings, support.not_as_expected(str(error)))
             return False
         for message in settings.optimisations.warnings(
-            [*(kind.name for kind in speed.OPTIMISATIONS), *other_optimisations]
+            [*(kind.name for kind in speed.OPTIMISATIONS), "loops", *other_optimisations]
         ):
             _display.warning(message)
         return assembly.Assembly(settings, prepare_play, functools.partial(_stand_down, settings)).install()

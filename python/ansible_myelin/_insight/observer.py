@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Protocol
 
 from ansible_myelin._insight import files, tally, transports
+from ansible_myelin._insight.loops import LoopRecord
 from ansible_myelin._insight.names import printable
 from ansible_myelin._insight.profile import Profile
 from ansible_myelin._insight.trace import Trace
@@ -77,8 +78,21 @@ class Observer:
                     started=job.started,
                 )
             except OSError as error:
-                self._trace = None
-                self._warn(f"Myelin has stopped writing its trace to {self._settings.trace}: {error}")
+                self._stop_trace(error)
+
+    def loop_ran(self, job: Observed, task: object, record: LoopRecord) -> str | None:
+        """Gives a notice, if the loop needs one."""
+        try:
+            for span in record.spans:
+                if self._trace:
+                    self._trace.add_item(span, host=job.host_name, task=job.task_name, pid=job.worker_pid)
+        except OSError as error:
+            self._stop_trace(error)
+        return self.tally.loops.add(record, task, job.task_name)
+
+    def _stop_trace(self, error: OSError) -> None:
+        self._trace = None
+        self._warn(f"Myelin has stopped writing its trace to {self._settings.trace}: {error}")
 
     def stall_notice(self, running: Collection[Observed]) -> str | None:
         """Name the jobs that have run for too long, at most once in each interval."""

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from ansible_myelin import _native
-from ansible_myelin._insight import transports
+from ansible_myelin._insight import loops, transports
 from ansible_myelin._insight.names import place, printable
 from ansible_myelin._pool import limits
 from ansible_myelin._pool.jobs import Lane
@@ -26,6 +26,7 @@ class Tally:
         self.unvetted: collections.Counter[str] = collections.Counter()
         self.workers_started = 0
         self.transports = transports.Counts()
+        self.loops = loops.Counts()
         # By name, with the reason.
         self.optimisations_off: dict[str, str] = {}
         self.fallbacks: collections.Counter[Reason] = collections.Counter()
@@ -50,6 +51,7 @@ class Tally:
             "workers_replaced": {reason.key: count for reason, count in self.workers_replaced.most_common()},
             "optimisations_off": self.optimisations_off,
             **self.transports.report(),
+            **self.loops.report(),
         }
 
 
@@ -69,6 +71,7 @@ def summary(report: dict[str, Any], trusted: tuple[str, ...]) -> str:
         if counts := [f"{Reason[name.upper()].value} ({count})" for name, count in report[key].items()]:
             lines.append(f"  {title}: {'; '.join(counts)}.")
     lines += transports.summary(report)
+    lines += loops.summary(report)
     for why in dict.fromkeys(report["optimisations_off"].values()):
         names = [name for name, reason in report["optimisations_off"].items() if reason == why]
         lines.append(f"  Optimisations that are off: {', '.join(names)}, because {why}.")

@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from ansible_myelin._insight import files
+from ansible_myelin._insight.loops import Span
 
 FORMAT_VERSION = 1
 _END = b"\n]\n"
@@ -70,6 +71,15 @@ class Trace:
         self._write(
             {"ph": "X", "name": task, "pid": pid, "tid": track, "ts": start, "dur": end - start, "args": details}
         )
+
+    def add_item(self, span: Span, *, host: str, task: str, pid: int) -> None:
+        """On a track of its own, under the worker `pid`. Its phases are B and E, since each X is a job."""
+        if self._fd is None:
+            self._begin()
+        event = {"name": f"{task} [{span.position}]", "cat": "item", "pid": pid, "tid": span.pid}
+        details = {"host": host, "task": task, "item": span.position}
+        for phase, moment in (("B", span.started), ("E", span.ended)):
+            self._write({"ph": phase, **event, "ts": round((moment - self._origin) * 1e6), "args": details})
 
     def _write(self, event: dict[str, Any]) -> None:
         assert self._fd is not None

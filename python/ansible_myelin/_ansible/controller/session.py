@@ -20,6 +20,7 @@ from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.controller import results
 from ansible_myelin._ansible.controller.handle import JobHandle
 from ansible_myelin._ansible.controller.pool import WorkerPool
+from ansible_myelin._insight.loops import LoopRecord
 from ansible_myelin._insight.profile import Profile
 from ansible_myelin._patching import Function, Need, PatchSet, Process, on_instance
 from ansible_myelin._pool.controller import stop_signals
@@ -286,6 +287,9 @@ class Session:
             self._observer.job_ended(handle, handle.finish(result.verdict))
             if self._profile:
                 self._profile.job_ended(handle, result.verdict.cost)
+        elif handle and isinstance(message, LoopRecord):
+            if notice := self._observer.loop_ran(handle, handle.kind, message):
+                _display.display(notice, stderr=True)
         elif message is not None:
             self._inbox.append(message)
 

@@ -33,7 +33,7 @@ _LONGEST_LINE = 2000
 _MOST_LINES = 20_000
 _MOST_LINES_OF_ERROR = 12
 _HEADINGS = ("[ERROR]", "ERROR!", "ansible-playbook: error", "Origin: ", "The error appears to be in")
-_MYELINS_OWN = re.compile(r"(?:\[WARNING\]: |\[ERROR\]: |ERROR! )(Myelin\b.*)")
+_MYELINS_OWN = re.compile(r"(?:\[WARNING\]: |\[ERROR\]: |ERROR! |(?=Myelin runs the loop ))(Myelin\b.*)")
 
 
 class Run:

@@ -1,0 +1,1 @@
+- debug: {msg: "{{ item }} {{ seen }} {{ counter }}"}
