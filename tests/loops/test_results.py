@@ -107,6 +107,13 @@ def test_items_run_at_once_whatever_forks_is(make_loops, model):
     assert "Loops with myelin_loop_forks: 1 side by side, 0 in order." in run.output
 
 
+@long
+def test_local_items_run_at_once_under_mitogens_strategy(make_loops):
+    project = make_loops()
+    write_play(project, meeting(6, "command"), forks=6)
+    project.playbook("site.yml", model="pool", mitogen=True).expect(0)
+
+
 def test_no_more_items_run_at_once_than_asked_for(make_loops):
     project = make_loops()
     write_play(project, {"raw": "sleep 0.1", "loop": list(range(7))}, forks=3)

@@ -24,6 +24,7 @@ from ansible_myelin._mitogen.link import Links, MuxDied, dial
 from ansible_myelin._mitogen.mux.bridge import NativeRouting
 from ansible_myelin._mitogen.mux.containment import Containment
 from ansible_myelin._mitogen.mux.server import Server
+from ansible_myelin._mitogen.worker.items import ItemInterpreters
 from ansible_myelin._mitogen.worker.local_turns import LocalConnections
 from ansible_myelin._mitogen.worker.planning import Planning
 from ansible_myelin._mitogen.worker.shortcuts import MuxContext
@@ -181,7 +182,7 @@ def _installed() -> Model:
     if (model := register.find(Model)) is None:
         # Planning is needed by kept workers alone, and none is kept where it has a problem.
         planning = [] if Planning.problem() else [Planning()]
-        register.install_all([model := Model(), Links(), LocalConnections(), *planning])
+        register.install_all([model := Model(), Links(), LocalConnections(), ItemInterpreters(), *planning])
         companions.run_worker = _run_worker
     return model
 
@@ -216,4 +217,13 @@ class Strategies(PatchSet):
         return get_classic_worker_model
 
 
-ESSENTIAL: tuple[type[PatchSet], ...] = (Strategies, Model, Links, LocalConnections, Server, NativeRouting, Containment)
+ESSENTIAL: tuple[type[PatchSet], ...] = (
+    Strategies,
+    Model,
+    Links,
+    LocalConnections,
+    ItemInterpreters,
+    Server,
+    NativeRouting,
+    Containment,
+)

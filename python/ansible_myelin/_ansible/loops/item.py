@@ -10,7 +10,7 @@ from ansible_myelin import _native
 from ansible_myelin._ansible.compat import loop_items
 from ansible_myelin._ansible.loops.dependence import INTERPRETER_FACT
 from ansible_myelin._ansible.protocol import results
-from ansible_myelin._pool import children
+from ansible_myelin._pool import children, items
 from ansible_myelin._pool import scope as scopes
 
 
@@ -34,11 +34,13 @@ def send_through(queue: results.WorkerQueue, executor: Any) -> None:
 
 
 class Item:
-    def __init__(self, writer: _native.Writer, executor: Any) -> None:
+    def __init__(self, writer: _native.Writer, executor: Any, follows_on_connection: bool) -> None:
         self._writer, self._executor = writer, executor
+        self.follows_on_connection = follows_on_connection
         self._since = _native.process_clock()
         self._is_under_way = False
         self.result: Any = None
+        items.current = self
         children.leave_process_group()
         _native.mark_busy(self._since)
         # The channel to the controller, the decrypted files and the last actions so far all stay the job's.

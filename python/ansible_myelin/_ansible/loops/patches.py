@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 VARIABLE = "myelin_loop_forks"
 _EXECUTOR = "ansible.executor.task_executor:TaskExecutor."
 _CONTEXT = "ansible._internal._task:TaskContext."
-_UNDER_WAY = "Later items wait until the first has found the interpreter"
 
 
 def _forks(executor: Any) -> int:
@@ -112,12 +110,12 @@ class Loops(PatchSet):
     def _prepare_item(self, loop: "Loop") -> None:
         assert loop.item is not None
         self.apply(self.building_module, ActionBase, loop.item.note_under_way)
-        if planner := sys.modules.get("ansible_mitogen.planner"):
-            self.apply(self.invoking_module, planner, loop.item.note_under_way)
         if hasattr(connection := loop.executor._connection, "_bare_run"):
             self.apply(self.running_ssh, connection, connection, loop.name)
 
-    @on_instance("ansible.plugins.action:ActionBase._configure_module", _UNDER_WAY)
+    @on_instance(
+        "ansible.plugins.action:ActionBase._configure_module", "Later items wait for the first one's discovery"
+    )
     def building_module(self, build: Function, tell: Callable[[], None]) -> Function:
         def build_and_tell(*args: Any, **kwargs: Any) -> Any:
             built = build(*args, **kwargs)
@@ -125,14 +123,6 @@ class Loops(PatchSet):
             return built
 
         return build_and_tell
-
-    @on_instance("ansible_mitogen.planner:invoke", _UNDER_WAY)
-    def invoking_module(self, invoke: Function, tell: Callable[[], None]) -> Function:
-        def tell_and_invoke(*args: Any, **kwargs: Any) -> Any:
-            tell()
-            return invoke(*args, **kwargs)
-
-        return tell_and_invoke
 
     @on_instance("ansible.plugins.connection.ssh:Connection._bare_run", "Items keep within sshd's default limits")
     def running_ssh(self, run: Function, connection: Any, loop_name: str) -> Function:
