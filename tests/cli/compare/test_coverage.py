@@ -45,12 +45,17 @@ def test_a_run_that_ends_early_is_incomplete(project):
 
 
 def test_with_no_target_reached_it_stops_after_the_first_run(project):
-    project.tasks("debug: {}", f"name: Reach, ping: {{}}, {UNREACHABLE}")
+    project.tasks("debug: {}", "block: [include_tasks: more.yml]")
+    project.write(
+        "more.yml", f"- {{name: Reach, ping: {{}}, {UNREACHABLE}}}\n- debug: {{}}\n- {{debug: {{}}, tags: never}}"
+    )
     outcome = project.compare(expect=2)
     assert (outcome["verdict"], list(outcome["runs"]), outcome["ratios"]) == ("incomplete", ["stock"], None)
+    assert (outcome["coverage"]["tasks"]["total"], outcome["coverage"]["tasks_not_reached"]) == (4, 1)
+    assert outcome["coverage"]["hosts"] == {"ran": 0, "total": 2}
     (stop,) = outcome["ended_early"]
-    assert "Connection refused" in stop.pop("message")
-    assert stop == {"status": "unreachable", "task": "Reach", "file": "site.yml", "line": 3, "hosts": ["h1", "h2"]}
+    assert "127.0.0.1" in stop.pop("message")
+    assert stop == {"status": "unreachable", "task": "Reach", "file": "more.yml", "line": 1, "hosts": ["h1", "h2"]}
 
 
 @LONG

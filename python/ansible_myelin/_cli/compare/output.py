@@ -175,7 +175,7 @@ def _what_to_try(document: dict[str, Any]) -> Iterator[str]:
     if any(stop["message"] is None for stop in stops):
         yield f"`ansible-playbook{check}` with the same arguments shows the message."
     if "unreachable" in statuses:
-        yield "Make `ansible HOST -m ping` work, or leave those hosts out with --limit."
+        yield "Make `ansible HOST -m ping` work, for a `delegate_to` too, or leave those hosts out with --limit."
     if statuses == {"unreachable"}:
         return
     if document["check_mode"]:

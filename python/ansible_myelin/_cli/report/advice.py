@@ -26,6 +26,8 @@ _CALLS_TO_START_MITOGEN = 2
 _PACKAGE_CALL_SECONDS = 1.5
 # Of an item's waiting, about this much is computing on its target, which other items would compete for.
 _ITEM_CPU_SECONDS = 0.15
+# A variable with less may only be the first to import a plugin in each process.
+_LEAST_SHARE_OF_VARIABLE = 0.1
 _LONGEST_TITLE = 80
 
 
@@ -43,7 +45,7 @@ def best(report: Report) -> list[Advice]:
     if "wall_split" in report:
         rules += [_use_pipelining, _shorten_loops]
     least = max(_LEAST_SECONDS, _LEAST_SHARE * run_seconds(report))
-    found = (each for rule in rules if report["wall_seconds"] for each in rule(report) if each.gain >= least)
+    found = (each for rule in rules if report["wall_seconds"] > 0 for each in rule(report) if each.gain >= least)
     return sorted(found, reverse=True)[:_MOST]
 
 
@@ -176,7 +178,8 @@ def _render_once(report: Report) -> Iterator[Advice]:
                 f"{seconds(cpu + waiting)}. If its value stays the same for a host, add this task before its first use:"
             )
             gain = (_wall_of_cpu(report, cpu) + _wall_of_waiting(report, waiting)) * (1 - hosts / renders)
-            yield Advice(gain, text, f'- set_fact: {{{name}: "{{{{ {name} }}}}"}}')
+            if gain >= _LEAST_SHARE_OF_VARIABLE * run_seconds(report):
+                yield Advice(gain, text, f'- set_fact: {{{name}: "{{{{ {name} }}}}"}}')
 
 
 def _gather_less(report: Report) -> Iterator[Advice]:

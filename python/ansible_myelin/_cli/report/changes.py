@@ -124,5 +124,5 @@ def _entries(
 
 def _counts(old: dict[str, int], new: dict[str, int], title: str, text_of: Callable[[str], str]) -> list[str]:
     counts = ((old.get(key, 0), new.get(key, 0), key) for key in old | new)
-    rows = ((one, other, f"{other - one:+,}", text_of(key)) for one, other, key in counts if one != other)
+    rows = ((one, other, f"{other - one:+,}", text_of(key)) for one, other, key in counts if other - one)
     return table(title, (*_HEADINGS, ""), rows)

@@ -76,5 +76,6 @@ def _report_in(document: Any) -> Report:
     if not isinstance(document, dict) or not {"format_version", "jobs"} <= document.keys():
         raise ReportError(f"is not a report of Myelin's. {_HOW}")
     if (version := document["format_version"]) != FORMAT_VERSION:
-        raise ReportError(f"has format_version {version!r}, and this Myelin reads {FORMAT_VERSION}. Upgrade Myelin.")
+        fix = "Upgrade Myelin." if isinstance(version, int) else _HOW
+        raise ReportError(f"has format_version {version!r}, and this Myelin reads {FORMAT_VERSION}. {fix}")
     return _NOT_IN_EVERY_RELEASE | document

@@ -103,7 +103,6 @@ class CallbackModule(CallbackBase):
         is_public = functools.partial(names.is_public_key, path) if channel.has_secrets else None
         title = names.title(task, path) if channel.has_secrets else str(task.get_name())
         subject = Subject(channel.digester.digest(source, str(task.action)), title, source)
-        self._coverage.note_result(task, host, status)
         if status == "skipped" and results.is_skipped_by_check_mode(task, value):
             self._coverage.skipped_by_check_mode += 1
         if status in ("failed", "unreachable") and not (status == "unreachable" and task.ignore_unreachable):
@@ -111,6 +110,7 @@ class CallbackModule(CallbackBase):
         entry = Entry(
             subject, host, None, True, status, str(task.action).rpartition(".")[2] not in _CONTROLLERS_ACTIONS
         )
+        self._coverage.note_result(task, entry)
         if items := results.items_of(value):
             value["results"] = f"{len(items)} items"
         self._send(entry, {"result": value}, is_public)
