@@ -24,8 +24,8 @@ def turn_on() -> bool:
 
 def ansible_patch_sets() -> list[type[PatchSet]]:
     from ansible_myelin._ansible import assembly
-    from ansible_myelin._ansible.common import costs
     from ansible_myelin._ansible.controller import launcher, recap
+    from ansible_myelin._ansible.timing import costs
     from ansible_myelin._mitogen.transport import Transport
 
     return [launcher.Launcher, recap.RecapObserver, Transport, *assembly.PATCH_SETS, *costs.PATCH_SETS]

@@ -189,6 +189,10 @@ def test_jobs_by_transport(show):
     assert re.search(r"0 +90 +\+90  mitogen", show(BUSY, carried)[1])
 
 
+def test_loops_that_ran_in_order(show):
+    assert "3  it has break_when" in show(BUSY | {"loops_in_order": {"break_when": 3}})[1]
+
+
 def test_names_stay_text(show):
     assert "prêt\xa0: a\u200db" in show(BUSY | {"tasks": [TASK | {"name": "prêt\xa0: a\u200db"}]})[1]
     name = "a\x1b[2J\n{0}%s\u202e\udc80é"

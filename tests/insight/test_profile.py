@@ -115,7 +115,7 @@ def test_nothing_is_timed_unless_it_is_asked_for(make_project):
         from ansible_myelin._pool import scope
 
         def timed(_):
-            is_imported = "ansible_myelin._ansible.common.costs" in sys.modules
+            is_imported = "ansible_myelin._ansible.timing.costs" in sys.modules
             return "seen " + json.dumps([is_imported, bool(scope.current().meter)])
 
         class FilterModule:
@@ -193,6 +193,7 @@ def test_loops_and_what_could_shorten_them(make_project):
             - {name: computes, debug: {}, loop: [1, 2]}
             - {name: single, raw: "true", loop: [1]}
             - {name: pauses, raw: "true", loop: [1, 2], loop_control: {pause: 0.01}}
+            - {name: asked, raw: "true", loop: [1, 2], vars: {myelin_loop_forks: 1}}
             - {name: packages, pip: {name: "{{each}}"}, with_items: [a, b], loop_control: {loop_var: each}}
             - {name: versions, pip: {name: a, version: "{{ item }}"}, loop: [1, 2]}
         """,
@@ -201,6 +202,7 @@ def test_loops_and_what_could_shorten_them(make_project):
     assert {name: (loop["jobs"], loop["items"], loop["remedy"]) for name, loop in loops.items()} == {
         "waits": (1, 2, "side_by_side"),
         "pauses": (1, 2, None),
+        "asked": (1, 2, None),
         "packages": (1, 2, "one_call"),
         "versions": (1, 2, None),
     }

@@ -16,7 +16,7 @@ RANKS |= {"_install": 4, "process": 4, "__init__": 5, "_cli": 6}
 INNER_RANKS = {
     "_pool": {"controller": 1, "worker": 1},
     "_ansible": {"compat": 1, "common": 2, "protocol": 2, "plugins": 3, "installation": 4, "loops": 5}
-    | {"controller": 5, "worker": 5, "speed": 5, "survey": 6, "variables": 6, "assembly": 7, "switch": 8},
+    | {"controller": 5, "worker": 5, "speed": 5, "survey": 6, "timing": 6, "variables": 6, "assembly": 7, "switch": 8},
     "_mitogen": {"worker": 1, "mux": 1, "controller": 2, "model": 3, "transport": 3, "support": 4},
 }
 MAY_IMPORT = {

@@ -81,7 +81,7 @@ class Assembly:
         # The order is that of the wrappers, from the inside out.
         patch_sets: list[PatchSet] = [shared.warnings, Events()]
         if profile := self._observer.profile:
-            from ansible_myelin._ansible.common import costs
+            from ansible_myelin._ansible.timing import costs
 
             patch_sets += costs.patch_sets(profile.own_meter)
         patch_sets += [kind(shared) for kind in speed.OPTIMISATIONS if self._selection.takes(kind)]

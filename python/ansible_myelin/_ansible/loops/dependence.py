@@ -41,6 +41,17 @@ def objection_to_keywords(task: Any) -> InOrder | None:
     return InOrder.PAUSE if task.loop_control.pause else None
 
 
+def objection_to_plugins(action: Any) -> InOrder | None:
+    connection = action._connection
+    if built_in_name(action._original_path) not in _ACTIONS.split():
+        return InOrder.ACTION
+    if connection.ansible_name not in _CONNECTIONS and not (
+        built_in_name(connection._original_path) in ("local", "ssh") or _MITOGEN.fullmatch(connection._original_path)
+    ):
+        return InOrder.CONNECTION
+    return None
+
+
 class Dependence:
     def __init__(
         self, task: Any, items: list[Any], variables: dict[str, Any], is_vetted: Callable[[Any], bool]
@@ -58,14 +69,9 @@ class Dependence:
 
     def objection(self, action: Any) -> InOrder | None:
         """To running in a fork the action that the job has just made for an item."""
-        name, task, connection = built_in_name(action._original_path), action._task, action._connection
-        if name not in _ACTIONS.split():
-            return InOrder.ACTION
-        if connection.ansible_name not in _CONNECTIONS and not (
-            built_in_name(connection._original_path) in ("local", "ssh")
-            or _MITOGEN.fullmatch(connection._original_path)
-        ):
-            return InOrder.CONNECTION
+        if objection := objection_to_plugins(action):
+            return objection
+        name, task = built_in_name(action._original_path), action._task
         if not self._is_read:
             self._is_read = True
             self._read_task()

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ansible_myelin._insight.loops import InOrder
 from ansible_myelin._insight.names import place, printable
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.transports import Fallback
@@ -74,6 +75,10 @@ def reason_text(key: str) -> str:
 
 def fallback_text(key: str) -> str:
     return next((reason.value for reason in Fallback if reason.key == key), key)
+
+
+def in_order_text(key: str) -> str:
+    return next((reason.value for reason in InOrder if reason.key == key), key)
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:

@@ -4,6 +4,7 @@ from ansible_myelin._cli.report import advice
 from ansible_myelin._cli.report.layout import (
     WALL_PARTS,
     fallback_text,
+    in_order_text,
     reason_text,
     seconds,
     share,
@@ -105,6 +106,7 @@ def _fallbacks(report: Report) -> list[list[str]]:
         return [(count, reason_text(reason)) for reason, count in report[key].items() if reason != "idle"]
 
     fell_back = ((count, fallback_text(reason)) for reason, count in report["transport_fallbacks"].items())
+    in_order = ((count, in_order_text(reason)) for reason, count in report["loops_in_order"].items())
     off = [
         line for pair in report["optimisations_off"].items() for line in wrapped(", because ".join(pair), "  ", "    ")
     ]
@@ -113,6 +115,7 @@ def _fallbacks(report: Report) -> list[list[str]]:
         table("Unvetted plugins", ("Jobs", "Plugin"), (each[::-1] for each in report["unvetted_plugins"].items())),
         table("Workers replaced", ("Workers", "Reason"), by_reason("workers_replaced")),
         table("Jobs that fell back to stock's transport", ("Jobs", "Reason"), fell_back),
+        table("Loops that ran in order despite myelin_loop_forks", ("Loops", "Reason"), in_order),
         off and ["Optimisations that are off", *off],
     ]
 

@@ -11,7 +11,7 @@ Report = dict[str, Any]
 
 _MOST_BYTES = 16 << 20
 _HOW = "Write one with: MYELIN_REPORT=report.json myelin playbook site.yml"
-# What 0.1.0 did not count. Later keys are looked for where they are used.
+# Counts that an earlier release lacks. Other new keys are looked for where they are used.
 _NOT_IN_EVERY_RELEASE: Report = {
     "fallbacks": {},
     "workers_replaced": {},
@@ -19,6 +19,7 @@ _NOT_IN_EVERY_RELEASE: Report = {
     "trusted_plugins": [],
     "transports": {},
     "transport_fallbacks": {},
+    "loops_in_order": {},
 }
 
 

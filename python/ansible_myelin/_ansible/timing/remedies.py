@@ -3,6 +3,9 @@
 import re
 from typing import Any
 
+from ansible_myelin._ansible.compat import loop_items
+from ansible_myelin._ansible.loops import dependence
+from ansible_myelin._ansible.loops.patches import VARIABLE
 from ansible_myelin._insight.meter import ONE_CALL, SIDE_BY_SIDE
 
 # These take a list of packages, and a lock.
@@ -12,7 +15,6 @@ _NAMES_OF_PACKAGES = ("name", "package", "pkg")
 _EDITORS = re.compile(
     r"apt_\w+|authorized_key|\w+infile|cron|group|ini_file|iptables|known_hosts|mount|replace|sysctl|user"
 )
-_SIDE_BY_SIDE = "assemble async_status command copy fetch normal raw script service shell template unarchive uri"
 _FACT = re.compile(r"(ansible|facter|ohai)_.*|(host)?vars|gather_subset|module_setup")
 # Magic and connection variables.
 _NO_FACT = re.compile(
@@ -30,7 +32,7 @@ def may_be_fact(name: object) -> bool:
     return isinstance(name, str) and bool(_FACT.fullmatch(name)) and not _NO_FACT.fullmatch(name)
 
 
-def for_loop(task: Any, arguments: dict[str, Any], action: Any) -> str | None:
+def for_loop(executor: Any, task: Any, arguments: dict[str, Any], action: Any) -> str | None:
     """`arguments` are the task's, as they are written. `action` is the plugin that ran its first item."""
     module = str(task.action).rpartition(".")[2]
     if module in _PACKAGE_MANAGERS:
@@ -39,7 +41,6 @@ def for_loop(task: Any, arguments: dict[str, Any], action: Any) -> str | None:
         texts = [*arguments.items(), *(("when", each) for each in task.when)]
         uses = [(key, "".join(text.split())) for key, text in texts if isinstance(text, str) and item in text]
         return ONE_CALL if any(uses == [(key, f"{{{{{item}}}}}")] for key in _NAMES_OF_PACKAGES) else None
-    if _EDITORS.fullmatch(module) or getattr(task.loop_control, "break_when", None) or task.loop_control.pause:
+    if _EDITORS.fullmatch(module) or VARIABLE in loop_items.variables(executor):
         return None
-    package, _, name = type(action).__module__.rpartition(".")
-    return SIDE_BY_SIDE if package == "ansible.plugins.action" and name in _SIDE_BY_SIDE.split() else None
+    return None if dependence.objection_to_keywords(task) or dependence.objection_to_plugins(action) else SIDE_BY_SIDE

@@ -1,4 +1,4 @@
-"""Timing jobs, variables and templates. Nothing here is imported unless a report or a summary is asked for.
+"""Timing jobs, variables and templates.
 
 Only a name or a place in a file is noted. A template's text is a value, and so is a key inside a variable.
 """
@@ -7,8 +7,9 @@ import contextvars
 import time
 from typing import Any
 
-from ansible_myelin._ansible.common import events, remedies
+from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.timing import remedies
 from ansible_myelin._insight.meter import Label, Meter
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, listens_to
 from ansible_myelin._pool import scope as scopes
@@ -63,7 +64,7 @@ class JobCosts(PatchSet):
         if meter.action:
             meter.items += 1
             if meter.items == 1:
-                meter.loop_remedy = remedies.for_loop(task, arguments, meter.action)
+                meter.loop_remedy = remedies.for_loop(executor, task, arguments, meter.action)
         return result
 
     @around(_ACTION + "_execute_module", _MODULES)
