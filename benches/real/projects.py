@@ -51,6 +51,9 @@ def kolla(downloads: Downloads, folder: Path, hosts: int) -> Command:
         "enable_haproxy": False,
         "enable_proxysql": False,
     }
+    # Some tasks are delegated to the controller, whose home is read-only.
+    (folder / "host_vars").mkdir()
+    (folder / "host_vars" / "localhost.yml").write_text("ansible_remote_tmp: /dev/shm/localhost")
     (folder / "globals.yml").write_text(json.dumps(settings))
     passwords = Path(shutil.copy(share / "etc_examples" / "kolla" / "passwords.yml", folder))
     passwords.chmod(0o600)

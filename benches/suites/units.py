@@ -27,7 +27,7 @@ def _cases(session, forks):
     local, mitogen = SIDES["stock+myelin"], SIDES["mitogen+myelin"]
     for playbook, side, units in (
         (Playbook("logic", 48, forks), local, "fields plain_values templates plugin_lookup options deferral"),
-        (Playbook("variables", 80, forks, ssh=False), local, "facts tags vars_files"),
+        (Playbook("variables", 80, forks, ssh=False), local, "facts tags vars_files group_vars"),
         (roles.playbook(session, 30), local, "layers"),
         (Playbook("wide", 1500, forks, ssh=False), local, "host_lists"),
         (Playbook("includes", 1, forks, ssh=False), local, "includes"),

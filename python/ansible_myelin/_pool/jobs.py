@@ -85,8 +85,6 @@ class Verdict(NamedTuple):
     unvetted: tuple[str, ...] = ()
     # Why there is no result, if there is none.
     failure: str | None = None
-    # Things that the worker worked out, which others need not work out again.
-    cache_entries: tuple[Any, ...] = ()
     # Files and folders that the worker has read for good. It is outdated when one of them changes.
     files: tuple[str, ...] = ()
     # What its scope's meter gave, if it had one.

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from typing import Any
+from typing import IO, Any
 
 from ansible_myelin._pool.reasons import Reason
 
@@ -16,14 +16,17 @@ _MOST_BYTES = 256 << 20
 _MOST_ENTRIES = 200_000
 
 
+def unnamed_file(label: str) -> IO[bytes]:
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create(label), "r+b", buffering=0)
+    return tempfile.TemporaryFile(buffering=0)
+
+
 class Journal:
     """Payloads live in a file with no name, which workers inherit; entries travel with each job."""
 
     def __init__(self) -> None:
-        if hasattr(os, "memfd_create"):
-            self._file = open(os.memfd_create("myelin-journal"), "r+b", buffering=0)  # noqa: SIM115
-        else:
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._file = unnamed_file("myelin-journal")
         self._size = 0
         self.entries: list[Entry] = []
         # The estimated seconds that a worker needs to follow all entries.

@@ -33,7 +33,6 @@ class Scope:
         self.result: bytes | None = None
         self.failure: str | None = None
         self.unvetted: set[str] = set()
-        self.cache_entries: list[Any] = []
         self.files: list[str] = []
         self.on_wait: Callable[[], object] | None = None
         self.meter: Meter | None = None
@@ -96,11 +95,9 @@ class Scope:
 
     def verdict(self) -> Verdict:
         unvetted = tuple(sorted(self.unvetted))
-        cache_entries, files = tuple(self.cache_entries), tuple(self.files)
+        files = tuple(self.files)
         cost = self.meter and self.meter.cost()
-        return Verdict(
-            self.retire, self.tainted, self.waited, unvetted, self.failure, cache_entries, files, cost, self.transport
-        )
+        return Verdict(self.retire, self.tainted, self.waited, unvetted, self.failure, files, cost, self.transport)
 
 
 _of_thread: contextvars.ContextVar[Scope | None] = contextvars.ContextVar("myelin_scope", default=None)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.ansible.speed.common import messages
@@ -92,3 +94,54 @@ def test_vars_is_the_same_however_it_is_first_read(roles, as_on_stock):
     stock, hits = as_on_stock(roles)
     assert messages(stock, "plugin [unvetted]")["h2"][0] == ("_AnsibleTaggedDict" if RELEASE >= (2, 20) else "dict")
     assert hits["layers"]
+
+
+def test_group_variables_follow_a_host_into_new_groups(make_project, as_on_stock):
+    project = make_project(hosts=2)
+    project.write("group_vars/all/a.yml", "{colour: red, size: 1}")
+    project.write("group_vars/all/b.yml", "{colour: green}")
+    project.write("group_vars/odd.yml", "{colour: blue}")
+    project.write(
+        "site.yml",
+        """
+        - hosts: all
+          gather_facts: false
+          tasks:
+            - debug: {msg: "{{ colour }} {{ size }} {{ hostvars.h1.colour }}"}
+            - {group_by: {key: odd}, when: number is odd, name: group_by}
+            - copy: {content: "{size: 2}", dest: "{{ playbook_dir }}/group_vars/all/c.yml"}
+              run_once: true
+            - {name: after, debug: {msg: "{{ colour }} {{ size }} {{ hostvars.h1.colour }}"}}
+            - {file: {path: "{{ playbook_dir }}/group_vars/all/c.yml", state: absent}, run_once: true}
+        """,
+    )
+    stock, hits = as_on_stock(project)
+    assert messages(stock, "after") == {"h1": "blue 1 blue", "h2": "green 1 blue"}
+    assert hits["group_vars"]
+
+
+def test_a_collections_file_is_compiled_once_and_again_when_its_text_changes(make_project):
+    project = make_project(hosts=2, forks=1)
+    folder = "collections/ansible_collections/acme/tools/plugins"
+    project.write(f"{folder}/plugin_utils/edition.py", "EDITION = 1")
+    project.write(
+        f"{folder}/lookup/edition.py",
+        """
+        from ansible.plugins.lookup import LookupBase
+        from ansible_collections.acme.tools.plugins.plugin_utils.edition import EDITION
+        from ansible_myelin._patching import register
+
+        class LookupModule(LookupBase):
+            def run(self, terms, variables=None, **kwargs):
+                return [[EDITION, *(each.hits for each in register.installed if each.name == "collection_code")]]
+        """,
+    )
+    show = {"debug": {"msg": "{{ lookup('acme.tools.edition') }}"}}
+    edit = {"copy": {"content": "EDITION = 2", "dest": f"{project.folder}/{folder}/plugin_utils/edition.py"}}
+    tasks = [show | {"name": "before"}, edit, show | {"name": "after"}]
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    run = project.playbook("site.yml", model="pool").expect(0)
+    assert [messages(run, task) for task in ("before", "after")] == [
+        {"h1": [1, 0], "h2": [1, 1]},
+        {"h1": [2, 0], "h2": [2, 1]},
+    ]

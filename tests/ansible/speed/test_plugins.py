@@ -24,7 +24,7 @@ def test_a_role_that_overrides_a_plugin_is_obeyed_after_the_built_in_one_was_use
                 return {"msg": "the role's"}
         """,
     )
-    project.write("roles/late/tasks/main.yml", '- {name: "Own action [process]", service: {name: none}}')
+    project.write("roles/late/tasks/main.yml", '- {name: "Own action [unvetted]", service: {name: none}}')
     project.write(
         "site.yml",
         """
@@ -33,13 +33,13 @@ def test_a_role_that_overrides_a_plugin_is_obeyed_after_the_built_in_one_was_use
           tasks:
             - {name: Before, debug: {msg: "{{ inventory_hostname | upper }}"}}
             - include_role: {name: late}
-            - {name: "After [process]", debug: {msg: "{{ inventory_hostname | upper }}"}}
+            - {name: "After [unvetted]", debug: {msg: "{{ inventory_hostname | upper }}"}}
             - debug: {msg: settle}
         """,
     )
     stock, hits = as_on_stock(project)
-    assert (messages(stock, "Before")["h1"], messages(stock, "After [process]")["h1"]) == ("H1", "overridden")
-    assert messages(stock, "late : Own action [process]")["h1"] == "the role's"
+    assert (messages(stock, "Before")["h1"], messages(stock, "After [unvetted]")["h1"]) == ("H1", "overridden")
+    assert messages(stock, "late : Own action [unvetted]")["h1"] == "the role's"
     assert hits["plugin_lookup"]
     assert hits["preload"]
 

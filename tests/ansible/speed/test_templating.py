@@ -105,7 +105,7 @@ def test_compiled_code_outlasts_a_projects_own_filter(project, as_on_stock, tmp_
         - hosts: h1
           gather_facts: false
           tasks:
-            - {{name: "Loop [process]", debug: {{msg: "{{{{ item | {plugin} }}}}"}}, loop: [1, 2, 3]}}
+            - {{name: "Loop [unvetted]", debug: {{msg: "{{{{ item | {plugin} }}}}"}}, loop: [1, 2, 3]}}
         """,
     )
     counts = tmp_path / "counts"

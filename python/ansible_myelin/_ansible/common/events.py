@@ -19,8 +19,6 @@ before_forking = Event()
 after_forking = Event()
 # In a job's scope, before anything else of it.
 job_began = Event()
-# In the controller and in other workers, when a worker has worked something out. Given a key and bytes.
-cache_entry = Event()
 # In the controller, before it uses a plugin that is not thread-safe. Given the plugin's type and its safety.
 controller_uses_plugin = Event()
 # In the controller, before it imports a plugin that is not built in.

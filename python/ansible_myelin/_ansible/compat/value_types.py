@@ -40,7 +40,7 @@ if features.HAS_DATA_TAGS:
     SCALARS += [TAGGED[str], TAGGED[int], TAGGED[float], _tags.Origin, _tags.VaultedValue]
     CONTAINERS += [TAGGED[dict], TAGGED[list]]
     UNCOPIED += [_tagged[set]]
-    TAGGABLE = {*_tagged, *_module("module_utils._internal._datatag")._untaggable_types, HostVars}
+    TAGGABLE = {*_tagged, *_tagged.values(), *OBJECTS, *_module("module_utils._internal._datatag")._untaggable_types}
     LAZY, UNREAD = [_lazy._AnsibleLazyTemplateDict, _lazy._AnsibleLazyTemplateList], _lazy._LazyValue
 else:
     _parsed, _unsafe = _module("parsing.yaml.objects"), _module("utils.unsafe_proxy")

@@ -1,6 +1,5 @@
 """One generation of workers: what they inherited, and the journal of what has changed since."""
 
-import contextlib
 import pickle
 from collections.abc import Iterable
 from typing import Any
@@ -69,7 +68,6 @@ class Generation:
         self._tasks: set[str] = set()
         self._batch: Any = None
         self.disk_may_have_changed = False
-        self._shared_keys: set[bytes] = set()
         self._changed_hosts: dict[tuple[str, str], dict[str, None]] = {}
         self._caches = {
             name: _SentCache(getattr(holder, name)) for name, holder in updates.holders_of_file_caches(loader).items()
@@ -92,14 +90,6 @@ class Generation:
 
     def has_served(self, task: Any) -> bool:
         return task._uuid in self._tasks
-
-    def share(self, entries: Iterable[tuple[bytes, bytes]]) -> None:
-        """Pass on to the other workers what one has worked out."""
-        for key, value in entries:
-            if key not in self._shared_keys:
-                self._shared_keys.add(key)
-                with contextlib.suppress(OSError):
-                    self.journal.entries.append((updates.CACHE_ENTRY, key, self.journal.store(value)))
 
     def note_host(self, store: str, host_name: str, names: Iterable[str] | None) -> None:
         self.stores.accept(store, host_name)

@@ -97,6 +97,8 @@ class JobHandle(Job):
     # What the pool calls.
 
     def assign(self, most_shared: Lane, needed: Assignment | None) -> Assignment:
+        # Or each fork would.
+        self._pool.shared_cache.catch_up()
         assignment = self._pool.lanes.choose(self.arguments, self.sources, most_shared, needed)
         if assignment.lane is Lane.FORK:
             self.arguments["task_vars"] = deferred.real(self.arguments["task_vars"])

@@ -10,9 +10,9 @@ from ansible.utils.display import Display
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.common import disk, events
+from ansible_myelin._ansible.common.code import Code
 from ansible_myelin._ansible.common.snapshots import Snapshots
 from ansible_myelin._ansible.compat import features
-from ansible_myelin._ansible.controller import other_patches
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.surroundings import Surroundings
 
@@ -49,7 +49,7 @@ class Inheritance:
         self._surroundings = Surroundings()
         self._settings = snapshots.of_variables(vars(constants), manager._extra_vars, manager._options_vars)
         self.files = disk.Stamps(disk.search_paths())
-        self._code = other_patches.Code() if snapshots.is_thorough else None
+        self._code = Code("ansible.", "ansible_mitogen", "jinja2", "mitogen") if snapshots.is_thorough else None
         self._hosts = _Variables(inventory.hosts.values(), snapshots)
         self._groups = _Variables(inventory.groups.values(), snapshots)
         self._marks = self._take_marks()

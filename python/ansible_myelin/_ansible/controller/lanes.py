@@ -1,5 +1,6 @@
 """Choosing a job's lane. A worker that then finds it unsuitable hands the job back, and it comes here again."""
 
+import functools
 from typing import Any
 
 from ansible_myelin._ansible.compat import features
@@ -9,6 +10,7 @@ from ansible_myelin._ansible.controller.variables import VariableSources
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.plugins import in_every_job
 from ansible_myelin._ansible.plugins.lists import Safety
+from ansible_myelin._ansible.plugins.lookahead import Lookahead
 from ansible_myelin._pool import limits
 from ansible_myelin._pool.jobs import Assignment, Lane, Verdict
 from ansible_myelin._pool.reasons import Reason
@@ -35,6 +37,7 @@ class Lanes:
         # Modules whose patches run in jobs, and may read what has changed in the controller since a worker's fork.
         self._patching_tools: list[str] = []
         self._has_own_vars_plugin = False
+        self._is_examined_for = -1
 
     def choose(
         self, arguments: dict[str, Any], sources: VariableSources | Reason, most_shared: Lane, needed: Assignment | None
@@ -67,12 +70,15 @@ class Lanes:
         # The workers must be told what has changed in the controller, or be replaced.
         if reason := self._publisher.update(sources):
             return _fork(reason)
-        if not (self._publisher.has_generation or self.in_every_job or self._patching_tools):
+        is_unobserved = self._installation.snapshots.is_thorough and not self._publisher.has_generation
+        if is_unobserved or self._is_examined_for != self._publisher.invalidations:
             self._examine_controller()
         if self.in_every_job:
             return _fork(Reason.UNVETTED_PLUGIN)
         if self._patching_tools:
             return _fork(Reason.WRAPPED_WORKER)
+        if self._begins_with_unvetted_plugin(task):
+            return _fork(Reason.UNVETTED_PLUGIN)
         description = self._publisher.describe(arguments, sources, with_plugin_vars=self._has_own_vars_plugin)
         if isinstance(description, Reason):
             return _fork(description)
@@ -84,7 +90,9 @@ class Lanes:
 
     def _examine_controller(self) -> None:
         """Before new workers are forked from it."""
-        vetting = self._installation.vetting
+        self._is_examined_for, vetting = self._publisher.invalidations, self._installation.vetting
+        lookahead = Lookahead(vetting, self._installation.snapshots.is_thorough)
+        self._begins_with_unvetted_plugin = functools.lru_cache(64)(lookahead.begins_with_unvetted_plugin)
         plugins = in_every_job.plugins(vetting, self._manager)
         self.in_every_job = [name for name, safety in plugins.items() if safety is Safety.UNVETTED]
         self._has_own_vars_plugin = any(

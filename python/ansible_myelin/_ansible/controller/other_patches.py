@@ -1,13 +1,12 @@
 """Other tools' changes to Ansible's code, which a kept worker must not bypass."""
 
-import gc
 import sys
 from types import FunctionType
 from typing import Any
 
 from ansible.executor.process import worker
 
-from ansible_myelin import _native
+from ansible_myelin._ansible.common.code import is_code
 from ansible_myelin._patching import targets
 
 # What a forked job calls in its own process. The rest belongs to a process that Myelin does not make.
@@ -26,7 +25,6 @@ _IN_JOBS = (
     ("ansible.plugins.connection.ssh", "Connection"),
     ("ansible.plugins.lookup", "LookupBase"),
 )
-_PACKAGES = ("ansible.", "ansible_mitogen", "jinja2", "mitogen")
 
 
 def _is_upstreams(method: Any) -> bool:
@@ -60,41 +58,5 @@ def in_jobs() -> set[str]:
     return {
         stranger
         for method in methods
-        if _is_code(method) and not isinstance(method, type) and (stranger := targets.stranger_in(method))
+        if is_code(method) and not isinstance(method, type) and (stranger := targets.stranger_in(method))
     }
-
-
-def _is_code(value: Any) -> bool:
-    return callable(value) or isinstance(value, staticmethod | classmethod | property)
-
-
-class Code:
-    """The functions and classes of Ansible, Jinja and Mitogen, as they are now."""
-
-    def __init__(self) -> None:
-        modules = [vars(module) for name, module in list(sys.modules.items()) if name.startswith(_PACKAGES)]
-        classes = {value for module in modules for value in list(module.values()) if issubclass(type(value), type)}
-        classes = {kind for kind in classes if str(kind.__module__).startswith(_PACKAGES)}
-        # The only referent of a class's read-only view is the dict behind it.
-        namespaces = modules + [gc.get_referents(vars(kind))[0] for kind in classes]
-        self._namespaces = [(each, _code_in(each)) for each in namespaces]
-        self._snapshots = list(map(_shallow, namespaces))
-
-    def unchanged(self) -> bool:
-        if all(map(_native.Snapshot.unchanged, self._snapshots)):
-            return True
-        for index, (namespace, code) in enumerate(self._namespaces):
-            if not self._snapshots[index].unchanged():
-                now = _code_in(namespace)
-                if now.keys() != code.keys() or any(now[name] is not code[name] for name in now):
-                    return False
-                self._snapshots[index] = _shallow(namespace)
-        return True
-
-
-def _shallow(namespace: dict[str, Any]) -> _native.Snapshot:
-    return _native.Snapshot.of_top_levels([namespace])
-
-
-def _code_in(namespace: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in list(namespace.items()) if _is_code(value)}

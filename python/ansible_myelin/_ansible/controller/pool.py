@@ -39,6 +39,7 @@ class WorkerPool:
             self.model = models.BY_NAME[installation.settings.process_model](worker_main, tqm._forks, Display().warning)
         except OSError as error:
             raise AnsibleError(f"Myelin cannot start any worker: {error}. Raise the limit (ulimit -n).") from None
+        self.shared_cache = installation.shared_cache
         self.is_open = True
 
     def close(self, reason: Reason | None = None) -> None:

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.common.snapshots import Snapshots
 from ansible_myelin._ansible.controller.generation import Generation
 from ansible_myelin._ansible.controller.objects import UnpicklableError, host_named
@@ -41,6 +40,8 @@ class Publisher:
         # Tasks whose jobs cannot be described, or cost a generation each.
         self._forked_tasks: dict[str, Reason] = {}
         self._short_generations = 0
+        # How often something has changed that no delta expresses.
+        self.invalidations = 0
 
     @property
     def has_generation(self) -> bool:
@@ -52,6 +53,7 @@ class Publisher:
         return self._generation.journal
 
     def invalidate(self, reason: Reason | None) -> None:
+        self.invalidations += 1
         if self._generation:
             self._generation.close(reason)
             self._generation = None
@@ -61,11 +63,7 @@ class Publisher:
         self._recorder.recent.clear()
 
     def note_job_ended(self, job: Job, verdict: Verdict) -> None:
-        for key, value in verdict.cache_entries:
-            # Later forks inherit it.
-            events.cache_entry(key, value)
         if generation := self._generation:
-            generation.share(verdict.cache_entries)
             may_have_written = verdict.waited or job.lane in (Lane.FORK, Lane.RETIRE)
             generation.disk_may_have_changed |= may_have_written or bool(verdict.files)
             if verdict.files and not verdict.retire:

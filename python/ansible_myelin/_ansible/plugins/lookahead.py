@@ -11,6 +11,7 @@ from typing import Any
 from ansible.errors import AnsibleFileNotFound
 from ansible.plugins import loader as loaders
 
+from ansible_myelin._ansible.common import clones
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.plugins import templates
 from ansible_myelin._ansible.plugins import vetting as vetting_of_plugins
@@ -32,7 +33,7 @@ _UNKNOWN = Reach(is_complete=False)
 
 
 class Lookahead:
-    """One for each worker, which is replaced when plugins change."""
+    """It remembers where each plugin is, so it is replaced when plugins change."""
 
     def __init__(self, vetting: Vetting, controller_runs_unvetted_code: bool) -> None:
         self._vetting = vetting
@@ -44,6 +45,15 @@ class Lookahead:
     def _has_own_plugins(self) -> bool:
         kinds = ("lookup", "filter", "test", "connection", "become", "shell")
         return any(vetting_of_plugins.own_files(getattr(loaders, f"{kind}_loader")) for kind in kinds)
+
+    def begins_with_unvetted_plugin(self, task: Any) -> bool:
+        """Whether the first thing that each of the task's jobs renders names one. No worker need then try it."""
+        if not self._has_own_plugins:
+            return False
+        conditions = task.when[:1] if isinstance(task.when, list) else ()
+        first = [*_sources_in(task.loop), *_sources_in(conditions, is_bare=True)] or _sources_in(task.args)
+        plugins = (plugin for source in first for plugin in self._reach_of(source).plugins)
+        return any(self._safety(*plugin) is Safety.UNVETTED for plugin in plugins)
 
     def begin(self, scope: Scope, task: Any, variables: dict[str, Any]) -> None:
         scope.before_first_effect = functools.partial(self._check, scope, task, variables)
@@ -70,7 +80,7 @@ class Lookahead:
                 return Safety.TRUSTED
             return self._vetting.safety_of_jinja_name(loader, name)[1]
         short = templates.short_name(name)
-        paths = (path for path in loader.all(path_only=True) if Path(path).stem == short)
+        paths = (path for path in clones.shallow(loader).all(path_only=True) if Path(path).stem == short)
         return self._vetting.safety(short, next(paths, None))
 
     def _yet_to_render(self, task: Any, variables: dict[str, Any], *, has_action: bool) -> Iterator[Reach]:

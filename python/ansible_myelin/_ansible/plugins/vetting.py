@@ -14,7 +14,7 @@ import ansible
 from ansible.plugins import loader as loaders
 from ansible.utils.collection_loader._collection_finder import _get_collection_metadata
 
-from ansible_myelin._ansible.common import events
+from ansible_myelin._ansible.common import clones, events
 from ansible_myelin._ansible.plugins import lists
 from ansible_myelin._ansible.plugins.lists import Safety
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
@@ -48,7 +48,8 @@ def has_used_third_party(scope: Scope | None) -> bool:
 
 def own_files(loader: Any) -> list[str]:
     """The plugins' files in the project's and the user's folders, outside collections."""
-    folders = (Path(each.path) for each in loader._get_paths_with_context() if not each.internal)
+    # Of a copy, since the loader would remember them from now on, and miss a folder that the run makes.
+    folders = (Path(each.path) for each in clones.shallow(loader)._get_paths_with_context() if not each.internal)
     paths = (str(path) for folder in folders for path in sorted(folder.glob("*.py")) if path.stem != "__init__")
     return [path for path in paths if not _built_in_file(path)]
 

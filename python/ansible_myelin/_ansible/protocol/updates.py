@@ -21,8 +21,6 @@ LOCALHOST = "localhost"
 RESTRICTION = "restriction"
 # A list of them.
 SECRETS = "secrets"
-# A key, and the place of the bytes that a worker worked out for it.
-CACHE_ENTRY = "cache entry"
 
 
 def holders_of_file_caches(loader: Any) -> dict[str, Any]:

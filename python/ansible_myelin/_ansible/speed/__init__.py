@@ -5,10 +5,12 @@ Each module is one optimisation, which can be turned off or deleted on its own, 
 
 from ansible_myelin._ansible.speed.base import Optimisation
 from ansible_myelin._ansible.speed.callers import Callers
+from ansible_myelin._ansible.speed.collection_code import CollectionCode
 from ansible_myelin._ansible.speed.containers import Containers
 from ansible_myelin._ansible.speed.deferral import Deferral
 from ansible_myelin._ansible.speed.facts import Facts
 from ansible_myelin._ansible.speed.fields import Fields
+from ansible_myelin._ansible.speed.group_vars import GroupVars
 from ansible_myelin._ansible.speed.host_lists import HostLists
 from ansible_myelin._ansible.speed.host_variables import HostVariables
 from ansible_myelin._ansible.speed.includes import Includes
@@ -38,6 +40,8 @@ OPTIMISATIONS: tuple[type[Optimisation], ...] = (
     Facts,
     Tags,
     Layers,
+    GroupVars,
+    CollectionCode,
     HostLists,
     Includes,
     InventoryEdits,

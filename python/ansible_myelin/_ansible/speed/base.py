@@ -14,11 +14,8 @@ class Optimisation(PatchSet):
     processes = Process.CONTROLLER | Process.WORKER
 
     def __init__(self, installation: Installation) -> None:
-        self.vetting, self.warnings, self.snapshots = (
-            installation.vetting,
-            installation.warnings,
-            installation.snapshots,
-        )
+        self.vetting, self.warnings = installation.vetting, installation.warnings
+        self.snapshots, self.shared_cache = installation.snapshots, installation.shared_cache
         # How often it has saved work in this process.
         self.hits = 0
 

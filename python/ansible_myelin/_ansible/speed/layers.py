@@ -44,7 +44,9 @@ class _Merged(dict[str, Any]):
         return () if _TAGS_VARS else super().items()
 
 
-class _Layer(dict[str, Any]):
+class Layer(dict[str, Any]):
+    """One that is merged into many jobs' variables."""
+
     __slots__ = ("types",)
 
     def __init__(self, parts: list[dict[str, Any]]) -> None:
@@ -61,8 +63,8 @@ class _AllRoles:
 
     def __init__(self, roles: list[Any]) -> None:
         public = [role for role in roles if role.public]
-        self._defaults = _Layer([role.get_default_vars() for role in public])
-        self._exports = _Layer([role.get_vars(include_params=False, only_exports=True) for role in public])
+        self._defaults = Layer([role.get_default_vars() for role in public])
+        self._exports = Layer([role.get_vars(include_params=False, only_exports=True) for role in public])
         # The magic variables that list them, once Ansible has made those.
         self.names: dict[str, list[str]] = {}
         self._dependencies = list({id(each): each for role in roles for each in role.get_all_dependencies()}.values())
@@ -159,7 +161,7 @@ class Layers(Optimisation):
                 merged.types = set(map(type, merged.values()))
             merged.update(layer)
             if _TAGS_VARS:
-                merged.types.update(layer.types if isinstance(layer, _Layer | _Merged) else map(type, layer.values()))
+                merged.types.update(layer.types if isinstance(layer, Layer | _Merged) else map(type, layer.values()))
             return merged
 
         return merge

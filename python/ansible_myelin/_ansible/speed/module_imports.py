@@ -10,16 +10,13 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from ansible_myelin._ansible.common import events
-from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.speed.base import Optimisation
-from ansible_myelin._patching import Function, listens_to, replaces
+from ansible_myelin._patching import Function, replaces
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 
 _MODULE = "ansible.executor.module_common:"
 _PREFIX = b"imports of "
-_MOST_FILES = 8192
 # Ansible reads more than the imports of a file that has one of these names.
 _READ_FURTHER = frozenset({"embed", "EmbedManager", "METADATA"})
 
@@ -47,15 +44,6 @@ class ModuleImports(Optimisation):
     name = "module_imports"
     relies_on = (_MODULE + "recursive_finder", _MODULE + "ModuleDepFinder", _MODULE + "_get_module_metadata")
 
-    def __init__(self, installation: Installation) -> None:
-        super().__init__(installation)
-        self._outlines: dict[bytes, bytes] = {}
-
-    @listens_to(events.cache_entry)
-    def keep(self, key: bytes, outline: bytes) -> None:
-        if key.startswith(_PREFIX) and len(self._outlines) < _MOST_FILES:
-            self._outlines[key] = outline
-
     @replaces(_MODULE + "compile", "A file that many modules import is parsed once", is_new=True)
     def parsing_once(self, _: object) -> Function:
         return self._parse
@@ -65,8 +53,8 @@ class ModuleImports(Optimisation):
         if scope is None or not isinstance(source, bytes) or args[1:] != ("exec", ast.PyCF_ONLY_AST):
             return compile(source, *args)
         key = _PREFIX + hashlib.sha256(source).digest()
-        if key in self._outlines:
-            return ast.parse(self.hit(self._outlines[key], lambda: _outline(compile(source, *args)) or b""))
+        if (known := self.shared_cache.get(key)) is not None:
+            return ast.parse(self.hit(known, lambda: _outline(compile(source, *args)) or b""))
         if scope.lane is Lane.THREAD:
             # Warnings can be caught only for a whole process.
             return compile(source, *args)
@@ -74,7 +62,5 @@ class ModuleImports(Optimisation):
             tree = compile(source, *args)
         if warned or (outline := _outline(tree)) is None:
             return compile(source, *args) if warned else tree
-        self.keep(key, outline)
-        if not scope.unvetted:
-            scope.cache_entries.append((key, outline))
+        self.shared_cache.put(key, outline)
         return ast.parse(outline)

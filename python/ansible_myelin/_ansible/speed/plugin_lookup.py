@@ -10,8 +10,11 @@ from typing import Any
 from ansible.plugins import loader as loaders
 from ansible.utils.collection_loader._collection_finder import _get_collection_metadata
 from ansible.utils.display import Display
+from jinja2.filters import FILTERS
+from jinja2.tests import TESTS
 
 from ansible_myelin._ansible.common import events
+from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.plugins import vetting
 from ansible_myelin._ansible.plugins.lists import Safety
@@ -32,6 +35,24 @@ def _is_deprecated(kind: str, name: str) -> bool:
     collection, _, short = name.removeprefix("ansible.legacy.").rpartition(".")
     routing = _get_collection_metadata(collection or "ansible.builtin").get("plugin_routing", {})
     return "deprecation" in routing.get(kind, {}).get(short, {})
+
+
+def _is_only_jinjas(loader: Any, name: str) -> bool:
+    """If so, upstream goes on to search Ansible's own files, all of whose names it has listed by then."""
+    kind = loader.type
+    return (
+        name in (FILTERS if kind == "filter" else TESTS)
+        and name.isidentifier()
+        and bool(loader._cached_non_collection_wrappers)
+        and name not in loader._cached_non_collection_wrappers
+        and name not in loaders._PLUGIN_FILTERS[loader.package]
+        and name not in _get_collection_metadata("ansible.builtin").get("plugin_routing", {}).get(kind, {})
+    )
+
+
+def _not_found(loader: Any) -> Any:
+    arguments = (loader.type, loader.package) if features.HAS_DATA_TAGS else ()
+    return loaders.get_with_context_result(None, loaders.PluginLoadContext(*arguments))
 
 
 class _Listings:
@@ -91,6 +112,8 @@ class PluginLookup(Optimisation):
         key = (loader.subdir, name)
         if key in self._found and not args and not kwargs:
             return self.hit(self._found[key], find, loader, name)
+        if not args and not kwargs and _is_only_jinjas(loader, name):
+            return self.hit(_not_found(loader), find, loader, name)
         warnings = self.warnings.count
         result = find(loader, name, *args, **kwargs)
         plugin = result.object

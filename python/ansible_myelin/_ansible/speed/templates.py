@@ -19,6 +19,7 @@ import jinja2.nodes
 from ansible.errors import AnsibleError
 
 from ansible_myelin._ansible.common import events
+from ansible_myelin._ansible.common.code import Code
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.speed import environments, purity, stack
@@ -96,8 +97,9 @@ class Templates(Optimisation):
 
     def __init__(self, installation: Installation) -> None:
         super().__init__(installation)
-        self._entries: dict[bytes, _Entry | bytes] = {}
+        self._entries: dict[bytes, _Entry] = {}
         self._size = 0
+        self._compiler: Code | None = None
         self._is_pure = functools.cache(purity.is_pure_plugin)
         # Why texts were compiled in this process.
         self.misses: collections.Counter[str] = collections.Counter()
@@ -108,9 +110,9 @@ class Templates(Optimisation):
 
     def _recall(self, key: bytes | None, environment: Any) -> CodeType | None:
         entry = self._entries.get(key) if key else None
-        if key and isinstance(entry, bytes):
-            entry = self._entries[key] = _Entry(*marshal.loads(entry))
-        if not isinstance(entry, _Entry):
+        if key and entry is None and (marshalled := self.shared_cache.get(key)):
+            entry = self._keep(key, marshalled)
+        if entry is None:
             self._miss("it is new, or was not kept" if key else "a plugin has changed the environment")
         elif any(_calling_of(environment, plugin) != calling for plugin, calling in entry.plugins.items()):
             self._miss("another plugin has the name of one that it uses")
@@ -124,13 +126,17 @@ class Templates(Optimisation):
             return False
         return True
 
-    @listens_to(events.cache_entry)
-    def keep(self, key: bytes, marshalled: bytes) -> None:
+    def _keep(self, key: bytes, marshalled: bytes) -> _Entry:
         if self._size > _MOST_BYTES:
             self._entries, self._size = {}, 0
-        if key.startswith(_PREFIX) and key not in self._entries:
-            self._entries[key] = marshalled
-            self._size += len(marshalled)
+        self._size += len(marshalled)
+        entry = self._entries[key] = _Entry(*marshal.loads(marshalled))
+        return entry
+
+    @listens_to(events.play_changed)
+    def note_compiler(self, _: object) -> None:
+        if not (self._compiler and self._compiler.unchanged()):
+            self._compiler = Code("jinja2", "ansible.template", _BITS.rstrip(":"))
 
     @listens_to(events.plugins_changed)
     def forget_purity(self) -> None:
@@ -147,11 +153,10 @@ class Templates(Optimisation):
         scope = scopes.current()
         if code and self.warnings.count == warnings and self._are_pure(environment, compilation.folded):
             plugins = {plugin: _calling_of(environment, plugin) for plugin in compilation.plugins}
-            self._entries.pop(key, None)
-            self.keep(key, marshalled := marshal.dumps((code, plugins, compilation.folded)))
-            # Nothing that an unvetted plugin could have touched outlives its process.
-            if scope and not scope.unvetted:
-                scope.cache_entries.append((key, marshalled))
+            self._keep(key, marshalled := marshal.dumps((code, plugins, compilation.folded)))
+            # An unvetted plugin's patch to the compiler must end with its process.
+            if not (scope and scope.unvetted) or (self._compiler and self._compiler.unchanged()):
+                self.shared_cache.put(key, marshalled)
         return result
 
     @around(_ENVIRONMENT + "compile(source, name, filename, raw, defer_init)", "Each template is compiled once")

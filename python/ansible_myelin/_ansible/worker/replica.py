@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.protocol import references, updates
 from ansible_myelin._ansible.worker import file_caches, host_state
@@ -86,8 +85,6 @@ class Replica(PatchSet):
                 self.reader.derived = {}
             elif topic == updates.SECRETS:
                 features.register_secrets(details[0])
-            elif topic == updates.CACHE_ENTRY:
-                events.cache_entry(details[0], self._journal.fetch(details[1]))
         self._position += len(entries)
 
     def tidy(self) -> None:

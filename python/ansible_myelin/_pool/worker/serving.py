@@ -53,6 +53,8 @@ def main(application: Application, start: Start) -> None:
         limits.restore_descriptor_limit()
 
     def live() -> None:
+        # A job makes a few thousand containers, nearly all of which are gone by its end.
+        gc.set_threshold(20_000)
         if start.lane is Lane.FORK:
             _run_once(application, start, port)
         else:
@@ -82,8 +84,6 @@ class Server:
         self._position = position
         self._runner = runner
         self._baseline = Baseline()
-        # A job makes a few thousand containers, nearly all of which are gone by its end.
-        gc.set_threshold(20_000)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         # The terminal signals a whole group. The controller then ends us, and what we started.
         shares_terminal = os.getpgrp() != os.getpid()
