@@ -65,7 +65,7 @@ class Loop:
         # The item that finds the interpreter for all, until one has.
         self._first: Forked | None = None
         self._is_under_way = False
-        self._destination: object = None
+        self._destination = ("", "")
         self._task_results: dict[int, Any] = {}
         self._missed_facts = False
 
@@ -138,9 +138,10 @@ class Loop:
                 self._forks, self._limit = running, limits.cause_of(error)
                 while len(self._processes) == running:
                     self._processes.wait()
-        last, self._destination = self._destination, (action._connection.ansible_name, action._play_context.remote_addr)
+        last, self._destination = self._destination, (action._play_context.connection, action._play_context.remote_addr)
         if isinstance(forked, _native.Writer):
-            self.item = Item(forked, self.executor, self._is_under_way and last == self._destination)
+            is_reusable = last == self._destination and action._connection.matches_name([last[0]])
+            self.item = Item(forked, self.executor, self._is_under_way and is_reusable)
             self._prepare_item(self)
             return None
         if not self._is_under_way and built_in_name(action._original_path) not in _WITHOUT_MODULES:

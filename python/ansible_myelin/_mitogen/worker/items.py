@@ -1,4 +1,4 @@
-"""Loop items that run side by side under Mitogen's strategy, whose interpreter on a target serves one call at a time."""
+"""A loop's items side by side under Mitogen's strategy, whose interpreter on a target serves one call at a time."""
 
 import contextlib
 import os
