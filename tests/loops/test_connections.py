@@ -88,7 +88,9 @@ def test_the_first_item_finds_the_interpreter_for_all(make_loops, sshd, way):
         project, {"name": "ping", "ping": {"data": "{{ item }}"}, "loop": [0, 1, 2], "when": "item > 0"}, forks=3
     )
     for run in compare(project, "site.yml", "-v", models=["pool"], **how(way)).myelin.values():
-        assert ["ansible_facts" in each for each in run.results("ping")["h1"]["results"]] == [False, True, False]
+        has_facts = ["ansible_facts" in each for each in run.results("ping")["h1"]["results"]]
+        # Mitogen repeats the fact for each new connection.
+        assert has_facts == [False, True, False] or (way, has_facts) == ("strategy", [False, True, True])
         assert forked_items(run) == {"ping": {1, 2}}
 
 

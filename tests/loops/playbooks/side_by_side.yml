@@ -16,7 +16,7 @@
     - debug: {var: done}
     - name: secret
       raw: echo {{ item }}
-      with_items: [open, swordfish]
+      with_items: [open, "{{ 'sword' ~ 'fish' }}"]
       no_log: "{{ item != 'open' }}"
     - name: retried
       raw: echo >> {{ scratch }}/{{ number }}{{ item }}; wc -l < {{ scratch }}/{{ number }}{{ item }}

@@ -44,6 +44,12 @@ class _Placeholder:
     callbacks: list[tuple[Any, ...]] = field(default_factory=list)
 
 
+def _would_reuse_connection(earlier: Any, later: Any) -> bool:
+    context = later._play_context
+    is_same_host = earlier._play_context.remote_addr == context.remote_addr
+    return bool(is_same_host and earlier._connection.matches_name([context.connection]))
+
+
 class Loop:
     def __init__(
         self, executor: Any, forks: int, is_vetted: Callable[[Any], bool], prepare_item: Callable[["Loop"], None]
@@ -65,7 +71,7 @@ class Loop:
         # The item that finds the interpreter for all, until one has.
         self._first: Forked | None = None
         self._is_under_way = False
-        self._destination = ("", "")
+        self._last_action: Any = None
         self._task_results: dict[int, Any] = {}
         self._missed_facts = False
 
@@ -138,10 +144,9 @@ class Loop:
                 self._forks, self._limit = running, limits.cause_of(error)
                 while len(self._processes) == running:
                     self._processes.wait()
-        last, self._destination = self._destination, (action._play_context.connection, action._play_context.remote_addr)
+        last, self._last_action = self._last_action, action
         if isinstance(forked, _native.Writer):
-            is_reusable = last == self._destination and action._connection.matches_name([last[0]])
-            self.item = Item(forked, self.executor, self._is_under_way and is_reusable)
+            self.item = Item(forked, self.executor, self._is_under_way and _would_reuse_connection(last, action))
             self._prepare_item(self)
             return None
         if not self._is_under_way and built_in_name(action._original_path) not in _WITHOUT_MODULES:
