@@ -35,11 +35,16 @@ def _side(name):
     return lambda playbook, side, value: (playbook, SIDES[name])
 
 
+def _edit(playbook, side, value):
+    """The playbook has the advised edit under a condition."""
+    return _variable("followed")(playbook, side, True)
+
+
 def _forks(playbook, side, value):
     return replace(playbook, forks=int(value)), side
 
 
-# The start of the advised line, the run, and how it is followed. A playbook has the advised edit under `followed`.
+# The start of the advised line, the run, and how it is followed.
 CASES = (
     ("forks", Playbook("wait", 6, 2, variables={"seconds": 1}), MYELIN, _forks),
     ("transport", Playbook("mixed", 2, 2), MYELIN, _side("myelin-transport")),
@@ -49,12 +54,12 @@ CASES = (
         MYELIN,
         _setting("ANSIBLE_PIPELINING"),
     ),
-    ("gather_facts", Playbook("advice/facts", 2, 2), MYELIN, _variable("followed")),
+    ("gather_facts", Playbook("advice/facts", 2, 2), MYELIN, _edit),
     ("gathering", Playbook("advice/gathering", 2, 2), MYELIN, _setting("ANSIBLE_GATHERING")),
-    ("trusted_plugins", Playbook("advice/plugin", 100, 4, ssh=False), MYELIN, _setting("MYELIN_TRUSTED_PLUGINS")),
-    ("name", Playbook("advice/packages", 1, 1), MYELIN, _variable("followed")),
+    ("trusted_plugins", Playbook("advice/plugin", 50, 4, ssh=False), MYELIN, _setting("MYELIN_TRUSTED_PLUGINS")),
+    ("name", Playbook("advice/packages", 1, 1), MYELIN, _edit),
     ("myelin_loop_forks", Playbook("advice/loop", 1, 1), MYELIN, _variable("myelin_loop_forks")),
-    ("- set_fact", Playbook("advice/variable", 2, 2, ssh=False), MYELIN, _variable("followed")),
+    ("- set_fact", Playbook("advice/variable", 2, 2, ssh=False), MYELIN, _edit),
     ("strategy", Playbook("advice/uneven", 4, 4, ssh=False), MYELIN, _setting("ANSIBLE_STRATEGY")),
     ("process_model", Playbook("logic", 16, 4, ssh=False), SIDES["stock+myelin-forking"], _side("stock+myelin")),
 )

@@ -78,7 +78,7 @@ def _idle_time(report: Report) -> float:
 def _keep_workers(report: Report) -> Iterator[Advice]:
     if report["process_model"] == "forking":
         text = "Every job started a process of its own. To keep workers between jobs, set under [myelin]:"
-        yield Advice(_computing_time(report) / 2, text, "process_model = pool")
+        yield Advice(_computing_time(report) * 2 / 3, text, "process_model = pool")
 
 
 def _trust_plugins(report: Report) -> Iterator[Advice]:
