@@ -19,6 +19,8 @@ show_per_host_start = true
 [ssh_connection]
 pipelining = true
 """
+# As on a real target. Mitogen's transport keeps no other warm.
+TARGET_PYTHON = "/usr/bin/python3" if os.path.exists("/usr/bin/python3") else sys.executable
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH", "PYTHONPATH", "TMPDIR")
 
 
@@ -39,7 +41,7 @@ class Lab(contextlib.ExitStack):
     @property
     def sshd(self) -> Sshd:
         if self._sshd is None:
-            self._sshd = self.enter_context(Sshd(self.temporary / "sshd"))
+            self._sshd = self.enter_context(Sshd(self.temporary / "sshd", TARGET_PYTHON))
         return self._sshd
 
     def environment(self) -> dict:

@@ -26,9 +26,9 @@ def ansible_patch_sets() -> list[type[PatchSet]]:
     from ansible_myelin._ansible import assembly
     from ansible_myelin._ansible.controller import launcher, recap
     from ansible_myelin._ansible.timing import costs
-    from ansible_myelin._mitogen.transport import Transport
+    from ansible_myelin._mitogen.transport import Carrying, Transport
 
-    return [launcher.Launcher, recap.RecapObserver, Transport, *assembly.PATCH_SETS, *costs.PATCH_SETS]
+    return [launcher.Launcher, recap.RecapObserver, Transport, Carrying, *assembly.PATCH_SETS, *costs.PATCH_SETS]
 
 
 def mitogen_patch_sets() -> list[type[PatchSet]]:

@@ -52,4 +52,6 @@ def test_a_generated_playbook_by_mitogens_transport(make_project, sshd, seed):
         wrong = [job for job in run.jobs if job.transport not in (None, due[job.task])]
         return lane_problems(run, model, case.allows) + [f"--- {job.task!r} went by {job.transport}" for job in wrong]
 
-    compare(project, "site.yml", *case.arguments, env=case.env | env, exit_codes=(0, 2), lanes=problems)
+    # Over ssh, only the system's Python is kept warm.
+    arguments = *case.arguments, "-e", "ansible_python_interpreter=/usr/bin/python3"
+    compare(project, "site.yml", *arguments, env=case.env | env, exit_codes=(0, 2), lanes=problems)

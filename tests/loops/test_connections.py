@@ -21,7 +21,7 @@ class DefaultSshd(Sshd):
 
 @pytest.fixture(scope="module")
 def sshd(tmp_path_factory):
-    with DefaultSshd(tmp_path_factory.mktemp("sshd")) as server:
+    with DefaultSshd(tmp_path_factory.mktemp("sshd"), "/usr/bin/python3") as server:
         yield server
 
 

@@ -70,7 +70,8 @@ def find_sshd() -> str:
 class Sshd:
     """Serves the current user, by key only, from `__enter__` to `__exit__`."""
 
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path, python: str = sys.executable):
+        self.python = python
         self.folder = Path(folder).absolute()
         self.user = getpass.getuser()
         self.key = self.folder / "client_key"
@@ -105,7 +106,7 @@ class Sshd:
             "ansible_ssh_private_key_file": str(self.key),
             "ansible_ssh_common_args": f"-F {self.client_config}",
             "ansible_ssh_extra_args": f"-o HostKeyAlias={name}",
-            "ansible_python_interpreter": sys.executable,
+            "ansible_python_interpreter": self.python,
             "ansible_remote_tmp": str(self.folder / "home" / "tmp"),
         }
 

@@ -7,6 +7,10 @@ from tests.differential.harness import compare, compare_with
 from tests.differential.lanes import count_problems
 
 
+def write_tasks(project, *tasks):
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+
+
 def transport_problems(run, model):
     """A task goes by Mitogen unless its name ends with [stock], [none] or a fallback's key."""
     problems = count_problems(run, model)

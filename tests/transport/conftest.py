@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.relay import Relay
+from tests.support.sshd import Sshd
 from tests.transport.machine import SYSTEM_PYTHON, Machine
 
 pytest.importorskip("mitogen")
@@ -20,6 +22,21 @@ def scenario(make_project):
         return project
 
     return make
+
+
+@pytest.fixture(scope="package")
+def sshd(tmp_path_factory):
+    """Its hosts use the system's Python, since no other is kept warm."""
+    if not os.path.exists(SYSTEM_PYTHON):
+        pytest.skip(f"needs {SYSTEM_PYTHON}")
+    with Sshd(tmp_path_factory.mktemp("sshd"), SYSTEM_PYTHON) as server:
+        yield server
+
+
+@pytest.fixture
+def relay(sshd, tmp_path):
+    with Relay(sshd.port, tmp_path, delay=0.005) as running:
+        yield running
 
 
 @pytest.fixture

@@ -27,8 +27,10 @@ exec "$@" -o AuthorizedKeysFile=/run/keys -o 'AllowUsers=root ann bob' -o SetEnv
 class Machine(Sshd):
     """ann may use sudo freely, and bob with his password. Each `with` starts afresh."""
 
+    options = ()
+
     def command(self, program, config):
-        script = ["sh", "-c", SET_UP, "sh", f"{self.key}.pub", *super().command(program, config)]
+        script = ["sh", "-c", SET_UP, "sh", f"{self.key}.pub", *super().command(program, config), *self.options]
         return ["unshare", "--mount", "--uts", *script]
 
     def host_vars(self, name):

@@ -56,7 +56,7 @@ def one_play(project, *tasks):
 @pytest.mark.parametrize(("pipelining", "models"), [(True, MODELS), (False, MODELS[:1])])
 def test_tasks_in_a_container_that_is_restarted_paused_and_stopped(engine, project, pipelining, models):
     stock = agree_in(engine, project, "containers.yml", models=models, env={"ANSIBLE_PIPELINING": pipelining}).stock
-    shown = {"As another user": "ann", "By su": "ann", "In the new group": "ann extra", "After the start": "root"}
+    shown = {"By su [cannot_become]": "ann", "In the new group [session]": "ann extra", "After the start": "root"}
     assert {task: stock.results(task)["h1"]["stdout"] for task in shown} == shown
     assert stock.total("ignored") == 3
 
@@ -81,17 +81,26 @@ def test_a_working_directory_follows_its_link(engine, project):
 
 
 @pytest.mark.parametrize("engine", ["docker"], indirect=True)
+def test_extra_env_is_on_no_lasting_command_line(engine, project):
+    tasks = [
+        {"name": "Secret [connection]", "ping": {}, "vars": {"ansible_docker_extra_env": {"TOKEN": "made-up"}}},
+        {"shell": "! pgrep -f 'TOKEN=made-u[p]'", "delegate_to": "localhost"},
+    ]
+    agree_in(engine, project, one_play(project, *tasks), models=("pool",))
+
+
+@pytest.mark.parametrize("engine", ["docker"], indirect=True)
 def test_a_refused_option_and_a_paused_container_have_stocks_errors(engine, project):
     failing = {"ping": {}, "ignore_unreachable": True}
     tasks = [
         failing | {"name": "Refused [connection]", "vars": {"ansible_docker_extra_env": {"NUMBER": 1}}},
         *({"name": "Copy [file]", "copy": {"content": text, "dest": "/tmp/file"}} for text in ("one", "two")),
         {"command": f"docker pause {NAME}", "delegate_to": "localhost"},
-        {"name": "Paused [command]", "copy": {"content": "three", "dest": "/tmp/file"}, "ignore_unreachable": True},
+        {"name": "Paused [not_reached]", "copy": {"content": "three", "dest": "/tmp/file"}, "ignore_unreachable": True},
         {"command": f"docker unpause {NAME}", "delegate_to": "localhost"},
     ]
     stock = agree_in(engine, project, one_play(project, *tasks), models=("pool",)).stock
-    assert "Failed to create temporary directory" in stock.results("Paused [command]")["h1"]["msg"]
+    assert "Failed to create temporary directory" in stock.results("Paused [not_reached]")["h1"]["msg"]
 
 
 def test_tasks_follow_a_name_to_another_container(engine, project):

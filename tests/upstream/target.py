@@ -122,7 +122,9 @@ def _words(*words):
 
 def _script(target, folder, ssh):
     connection = "ansible_host=127.0.0.1 ansible_user=root" if ssh else "ansible_connection=local"
-    host = f"testhost {connection} ansible_pipelining=yes ansible_python_interpreter={sys.executable!r}"
+    # Over ssh, Mitogen's transport keeps only the system's Python warm.
+    python = "/usr/bin/python3" if ssh else sys.executable
+    host = f"testhost {connection} ansible_pipelining=yes ansible_python_interpreter={python!r}"
     on_the_way = {parent for path in (sys.prefix, sys.base_prefix, folder) for parent in Path(path).resolve().parents}
     lines = [
         "set -e",

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, Protocol
 
 from ansible_myelin._insight import wall_time
 from ansible_myelin._insight.meter import Cost, Label, Meter, Renders
+from ansible_myelin._insight.transports import STOCK
 from ansible_myelin._insight.wall_time import TaskTotals
 from ansible_myelin._pool import limits
-from ansible_myelin._pool.transports import STOCK, Fallback
+from ansible_myelin._pool.transports import Fallback
 
 _MOST_TASKS = 50
 _MOST_OTHERS = 20

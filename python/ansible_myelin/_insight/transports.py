@@ -3,7 +3,32 @@
 import collections
 from typing import Any
 
-from ansible_myelin._pool.transports import MITOGEN, STOCK, Fallback
+from ansible_myelin._pool.transports import Fallback
+
+STOCK = "stock"
+MITOGEN = "mitogen"
+
+
+class Cause(Fallback):
+    """Why a job that asked for Mitogen's transport took stock's. The report has the key, and the summary the text."""
+
+    UNAVAILABLE = "Mitogen is missing or untested"
+    CONNECTION = "the connection or one of its options is not listed"
+    UNSHARED = "ssh keeps no shared connection"
+    SESSION = "sshd does more for a session than start the shell"
+    SHELL = "the shell is not a POSIX one"
+    TERMINAL = "ssh is told to make a terminal, or sshd gives none"
+    BECOME = "the become method is not listed"
+    KEEP_REMOTE_FILES = "remote files are kept"
+    ASYNC = "async"
+    RECONNECTS = "reboot or wait_for_connection"
+    COMMAND = "raw, script or an action's own command"
+    MODULE = "the module is not a Python one that Ansible wraps"
+    FILE = "a file was fetched, or is large"
+    CANNOT_START = "Mitogen cannot start on the host"
+    CANNOT_BECOME = "no Python is kept warm for that user, program and environment"
+    CANNOT_SERVE = "the mux or the login could not take it"
+    NOT_REACHED = "stock's connection failed first"
 
 
 def of_job(transport: str | Fallback | None) -> dict[str, str]:
@@ -32,6 +57,6 @@ def summary(report: dict[str, Any]) -> list[str]:
     if not jobs.get(MITOGEN) and not fallbacks:
         return []
     lines = [f"  Jobs by transport: {jobs[MITOGEN]} mitogen, {jobs[STOCK]} stock."]
-    if reasons := [f"{Fallback[key.upper()].value} ({count})" for key, count in fallbacks.items()]:
+    if reasons := [f"{Cause[key.upper()].value} ({count})" for key, count in fallbacks.items()]:
         lines.append(f"  Jobs that fell back to stock's transport: {'; '.join(reasons)}.")
     return lines

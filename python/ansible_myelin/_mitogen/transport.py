@@ -1,12 +1,10 @@
 """The setting `transport`: offering each connection's work to Mitogen. Nothing of Mitogen is imported until then."""
 
-import functools
 import json
 import os
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ansible import constants
@@ -14,11 +12,12 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ansible_myelin import _settings
+from ansible_myelin._insight.transports import MITOGEN, STOCK, Cause
 from ansible_myelin._mitogen import safe
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, on_instance
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.companions import companions
-from ansible_myelin._pool.transports import MITOGEN, STOCK, CompanionWanted, Fallback
+from ansible_myelin._pool.transports import CompanionWanted
 
 if TYPE_CHECKING:
     from ansible_myelin._mitogen.worker.logins import Muxes
@@ -27,26 +26,75 @@ if TYPE_CHECKING:
 VARIABLE = "myelin_transport"
 _ACTION = "ansible.plugins.action:ActionBase."
 _CONNECTION = "ansible.plugins.connection:ConnectionBase."
-# The attribute of a connection that has asked for Mitogen.
-_STATE = "_myelin_transport"
+_SSH = "ansible.plugins.connection.ssh:Connection."
+# The attributes of a connection that say whether its job has asked for Mitogen, and hold its route once it has one.
+_WANTED, _ROUTE = "_myelin_wants_mitogen", "_myelin_route"
 
 
-@dataclass
-class _State:
-    route: "Route | None" = None
-    # Why the module that is being run is left to stock.
-    objection: Fallback | None = None
-    is_executing = False
-    is_building = False
-    stock_pipelines = False
-    has_retired = False
+def _route_of(connection: Any) -> "Route | None":
+    route: Route | None = vars(connection).get(_ROUTE)
+    return route
 
 
-def _state_of(action: Any) -> _State | None:
-    return getattr(action._connection, "__dict__", {}).get(_STATE) if scopes.current() else None
+class Carrying(PatchSet):
+    """Gives a connection's commands and files to its route."""
+
+    name = "carrying"
+    need = Need.TRANSPORT
+    processes = Process.WORKER
+    uses = ("ansible.plugins.connection.ssh:_handle_error(remaining_retries, command, return_tuple, no_log, host)",)
+    relies_on = (
+        *(_ACTION + name for name in ("_execute_module", "_low_level_execute_command", "_configure_module")),
+        *(_ACTION + name for name in ("_make_tmp_path", "_remove_tmp_path", "_remote_expand_user", "_fixup_perms2")),
+        *(_SSH + name for name in ("exec_command", "put_file", "_bare_run", "_examine_output")),
+        "ansible.plugins.connection.ssh:_ssh_retry",
+        "ansible.plugins.become.su:BecomeModule.check_password_prompt",
+        # The wrapper, which is the one or the other.
+        "ansible.executor.module_common:ANSIBALLZ_TEMPLATE",
+        "ansible._internal._ansiballz._wrapper:_ansiballz_main",
+    )
+
+    def add_to(self, connection: Any) -> None:
+        for method in (self.executing, self.putting, self.fetching, self.closing):
+            self.apply(method, connection, connection)
+
+    @on_instance(_CONNECTION + "exec_command", "Mitogen carries modules, and the commands for their temporary files")
+    def executing(self, execute: Function, connection: Any) -> Function:
+        def execute_either(cmd: Any, in_data: Any = None, sudoable: bool = True) -> Any:
+            route = _route_of(connection)
+            return route.execute(execute, cmd, in_data, sudoable) if route else execute(cmd, in_data, sudoable)
+
+        return execute_either
+
+    @on_instance(_CONNECTION + "put_file", "Mitogen carries small files")
+    def putting(self, put: Function, connection: Any) -> Function:
+        def put_either(in_path: Any, out_path: Any) -> Any:
+            return route.put(put, in_path, out_path) if (route := _route_of(connection)) else put(in_path, out_path)
+
+        return put_either
+
+    @on_instance(_CONNECTION + "fetch_file", "A fetch is counted as stock's")
+    def fetching(self, fetch: Function, connection: Any) -> Function:
+        def fetch_by_stock(*args: Any, **kwargs: Any) -> Any:
+            if route := _route_of(connection):
+                route.leave_file_to_stock()
+            return fetch(*args, **kwargs)
+
+        return fetch_by_stock
+
+    @on_instance(_CONNECTION + "close", "Nothing that was put off is left undone")
+    def closing(self, close: Function, connection: Any) -> Function:
+        def catch_up_and_close() -> Any:
+            if route := _route_of(connection):
+                route.catch_up()
+            return close()
+
+        return catch_up_and_close
 
 
 class Transport(PatchSet):
+    """Finds out which jobs want Mitogen, and starts it for them."""
+
     name = "transport"
     need = Need.EVERYTHING
     processes = Process.CONTROLLER | Process.WORKER
@@ -72,7 +120,8 @@ class Transport(PatchSet):
     def _start(self) -> None:
         if self._paths is not None:
             return
-        started = self._start_muxes()
+        problem = Carrying.problem() or Carrying.conflict()
+        started = f"{problem}. Upgrade Myelin, or remove that change." if problem else self._start_muxes()
         if isinstance(started, str):
             if self._settings.required:
                 raise AnsibleError(f"Myelin is required, but cannot use Mitogen's transport: {started}")
@@ -82,17 +131,16 @@ class Transport(PatchSet):
             json.dump(self._paths, file)
         os.rename(file.name, self._file)
 
-    @around(_CONNECTION + "__init__", "`meta: reset_connection` ends Mitogen's connection too")
+    @around(_CONNECTION + "__init__", "Any connection may be reset, whichever transport its job has")
     def watch_reset(self, initialise: Function, connection: Any, *args: Any, **kwargs: Any) -> None:
         initialise(connection, *args, **kwargs)
-        if self._paths and scopes.current() is None:
+        if self._paths:
             self.apply(self.resetting, connection, connection)
 
     @on_instance(_CONNECTION + "reset", "A reset ends Mitogen's connection too")
     def resetting(self, reset: Function, connection: Any) -> Function:
         def reset_both() -> Any:
-            _catch_up(connection)
-            if safe.kind_of(connection) and (route := self._new_route(connection)):
+            if safe.kind_of(connection) and (route := _route_of(connection) or self._new_route(connection)):
                 route.retire()
             return reset()
 
@@ -136,163 +184,48 @@ class Transport(PatchSet):
         "The variables that choose a connection's options choose its transport",
     )
     def choose(self, set_options: Function, executor: Any, variables: Any, templar: Any) -> Any:
-        names = set_options(executor, variables, templar)
-        connection = executor._connection
+        own = vars(executor._connection)
         # A loop keeps its connection, and sets the options again for each item.
-        _catch_up(connection)
-        is_wrapped = _STATE in vars(connection)
-        if scopes.current() and self._wanted(variables, templar) == MITOGEN:
-            vars(connection)[_STATE] = _State()
-            if not is_wrapped and (kind := safe.kind_of(connection)):
-                self.apply(self.executing, connection, connection)
-                for method in (self.resetting, self.putting, self.fetching, self.closing) if kind != "local" else ():
-                    self.apply(method, connection, connection)
-        elif is_wrapped:
-            vars(connection)[_STATE] = None
+        if route := own.get(_ROUTE):
+            route.catch_up()
+            own[_ROUTE] = None
+        names = set_options(executor, variables, templar)
+        own[_WANTED] = bool(scopes.current()) and self._wanted(variables, templar) == MITOGEN
         return names
 
-    def _route(self, action: Any, state: _State) -> "Route | Fallback":
-        """The route, if the job as a whole may take it."""
+    def _route(self, action: Any) -> "Route | Cause | None":
+        """None if the job has not asked for one."""
+        own = getattr(action._connection, "__dict__", {})
+        if not (own.get(_WANTED) and scopes.current()):
+            return None
+        if route := _route_of(action._connection):
+            return route
         objection = safe.objection_to_job(action)
-        if objection not in (Fallback.CONNECTION, Fallback.SHELL):
-            state.route = state.route or self._new_route(action._connection)
-            if state.route and not state.route.is_ssh and state.route.command is None:
-                return Fallback.CONNECTION
-        if objection is Fallback.RECONNECTS and state.route and not state.has_retired:
-            state.has_retired = True
-            state.route.retire()
-        return objection or state.objection or state.route or Fallback.UNAVAILABLE
+        if objection or not (route := self._new_route(action._connection)):
+            return objection or Cause.UNAVAILABLE
+        if _ROUTE not in own:
+            Carrying().add_to(action._connection)
+        own[_ROUTE] = route
+        return route
 
-    @around(_ACTION + "_execute_module(wrap_async)", "A module that Mitogen has not begun is left to stock")
-    def execute_module(self, execute: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
-        if (state := _state_of(action)) is None:
-            return execute(action, *args, **kwargs)
-        state.objection = Fallback.ASYNC if kwargs.get("wrap_async") or any(args[6:7]) else None
-        state.is_executing = True
-        try:
-            if isinstance(self._route(action, state), Fallback):
-                return execute(action, *args, **kwargs)
-            from ansible_myelin._mitogen.worker.route import UseStock
-
-            try:
-                return execute(action, *args, **kwargs)
-            except UseStock as refusal:
-                state.objection = refusal.why
-            return execute(action, *args, **kwargs)
-        finally:
-            state.objection, state.is_executing = None, False
-            if state.route:
-                state.route.module = None
-
-    @around(_ACTION + "_configure_module", "Mitogen is offered each module that has been built")
+    @around(_ACTION + "_configure_module", "A route is told of each module that has been built")
     def offer_module(self, configure: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
-        if (state := _state_of(action)) is None:
+        if (route := self._route(action)) is None or isinstance(route, Cause):
             return configure(action, *args, **kwargs)
-        state.is_building = True
-        try:
-            built = configure(action, *args, **kwargs)
-        finally:
-            state.is_building = False
-        # An action that builds a module for itself could not be started again on stock's path.
-        if state.is_executing and not isinstance(route := self._route(action, state), Fallback):
-            shebang, script = built[1:3] if len(built) == 4 else (built[0].shebang, built[0].b_module_data)
-            route.module = None
-            state.stock_pipelines = action._is_pipelining_enabled("new")
-            if not state.stock_pipelines and safe.turns_pipelining_off(action._task):
-                state.objection = Fallback.PIPELINING
-            else:
-                state.objection = route.take_module(script, shebang, str(built[-1]))
+        scope = scopes.required()
+        before = scope.transport
+        built = configure(action, *args, **kwargs)
+        # The search for Python is stock's in any case, and does not count against the job.
+        scope.transport = before
+        shebang, script = built[1:3] if len(built) == 4 else (built[0].shebang, built[0].b_module_data)
+        route.expect(script or b"", str(shebang), str(built[-1]))
         return built
 
-    @around(_ACTION + "_make_tmp_path", "Where temporary folders go is asked once for each connection")
-    def make_folder(self, make: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
-        if (state := _state_of(action)) is None or isinstance(route := self._route(action, state), Fallback):
-            return make(action, *args, **kwargs)
-        # A container may have been paused since the last folder was made, so nothing is put off there.
-        route.housekeeper.is_making_folder = route.is_ssh
-        try:
-            return make(action, *args, **kwargs)
-        finally:
-            route.housekeeper.is_making_folder = False
-
-    @around(_ACTION + "_is_pipelining_enabled", "A module that Mitogen runs is never copied to the target")
-    def pipelines(self, is_enabled: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
-        state = _state_of(action)
-        return bool(state and state.route and state.route.module) or is_enabled(action, *args, **kwargs)
-
-    @around(_ACTION + "_low_level_execute_command(cmd, sudoable, in_data)", "Listed commands go by Mitogen")
-    def execute_command(self, execute: Function, action: Any, cmd: Any, *args: Any, **kwargs: Any) -> Any:
-        if (scope := scopes.current()) is None or (state := _state_of(action)) is None:
-            if scope:
-                scope.transport = scope.transport or STOCK
-                if self._paths and safe.kind_of(action._connection) and (own := self._new_route(action._connection)):
-                    own.make_way()
-            return execute(action, cmd, *args, **kwargs)
-        route = self._route(action, state)
-        if isinstance(route, Fallback):
-            scope.note_fallback(route)
-        elif route.module and kwargs.get("in_data") is route.module.script:
-            return route.run_module(str(cmd), state.stock_pipelines, functools.partial(execute, action))
-        elif not args and kwargs.get("sudoable") is False and _is_housekeeping(cmd, kwargs):
-            route.carrier = functools.partial(route.keep_house, str(cmd))
-            return execute(action, cmd, **kwargs)
-        elif state.is_building:
-            # The search for Python, without which Mitogen cannot start.
-            return execute(action, cmd, *args, **kwargs)
-        else:
-            scope.note_fallback(Fallback.COMMAND)
-        if state.route and route is not Fallback.RECONNECTS:
-            state.route.make_way()
-        return execute(action, cmd, *args, **kwargs)
-
-    @on_instance(_CONNECTION + "exec_command", "Mitogen carries the command that it has been promised")
-    def executing(self, execute: Function, connection: Any) -> Function:
-        def execute_either(cmd: Any, *args: Any, **kwargs: Any) -> Any:
-            state = vars(connection)[_STATE]
-            by_stock = functools.partial(execute, cmd, *args, **kwargs)
-            if not (state and state.route and state.route.carrier):
-                _catch_up(connection)
-                return by_stock()
-            carrier, state.route.carrier = state.route.carrier, None
-            return carrier(by_stock, str(cmd))
-
-        return execute_either
-
-    @on_instance(_CONNECTION + "put_file", "Mitogen carries small files")
-    def putting(self, put: Function, connection: Any) -> Function:
-        def put_either(in_path: Any, out_path: Any) -> Any:
-            state = vars(connection)[_STATE]
-            is_on_route = state and state.route and not state.objection and not scopes.required().has_fallen_back
-            if is_on_route and state.route.put(in_path, out_path, put):
-                return 0, b"", b""
-            _catch_up(connection)
-            return put(in_path, out_path)
-
-        return put_either
-
-    @on_instance(_CONNECTION + "fetch_file", "A fetch is counted as stock's")
-    def fetching(self, fetch: Function, connection: Any) -> Function:
-        def fetch_by_stock(*args: Any, **kwargs: Any) -> Any:
-            if vars(connection)[_STATE]:
-                scopes.required().note_fallback(Fallback.FILE)
-            _catch_up(connection)
-            return fetch(*args, **kwargs)
-
-        return fetch_by_stock
-
-    @on_instance(_CONNECTION + "close", "Nothing that was put off is left undone")
-    def closing(self, close: Function, connection: Any) -> Function:
-        def catch_up_and_close() -> Any:
-            _catch_up(connection)
-            return close()
-
-        return catch_up_and_close
-
-
-def _catch_up(connection: Any) -> None:
-    if (state := vars(connection).get(_STATE)) and state.route:
-        state.route.catch_up()
-
-
-def _is_housekeeping(cmd: Any, options: dict[str, Any]) -> bool:
-    return not any(options.values()) and isinstance(cmd, str) and safe.is_housekeeping(cmd)
+    @around(_ACTION + "_low_level_execute_command", "A job gets its route, or is counted as stock's")
+    def execute_command(self, execute: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
+        if scope := scopes.current():
+            if isinstance(route := self._route(action), Cause):
+                scope.note_fallback(route)
+            elif route is None:
+                scope.note_transport(STOCK)
+        return execute(action, *args, **kwargs)

@@ -1,5 +1,6 @@
 """Mitogen's messages as the native layer takes and gives them."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +38,15 @@ def to_message(frame: tuple[int, Sequence[int], bytes], router: Any) -> Any:
     message.dst_id, message.src_id, message.auth_id, message.handle, message.reply_to = fields
     message.router = router
     return message
+
+
+def identity_of(socket: str) -> list[int] | None:
+    """Tells one of ssh's masters from a later one at the same path."""
+    try:
+        status = os.stat(socket)
+    except OSError:
+        return None
+    return [status.st_ino, status.st_mtime_ns]
 
 
 def is_local(stack: Stack) -> bool:

@@ -44,12 +44,14 @@ def _outline(node: Any) -> Any:
 
 
 def definitions(tree: ast.AST, path: str) -> list[ast.AST]:
-    """Each definition of a function or a class. A property, or a name that is defined under `if`, has several."""
+    """Each definition of a function, a class or a constant. A property, or a name defined under `if`, has several."""
     found = [tree]
     for name in path.split("."):
         pending, found = [child for parent in found for child in ast.iter_child_nodes(parent)], []
         for node in pending:
-            if not isinstance(node, ast.FunctionDef | ast.ClassDef):
+            if isinstance(node, ast.Assign) and name.isupper() and ast.unparse(node.targets[0]) == name:
+                found.append(node)
+            elif not isinstance(node, ast.FunctionDef | ast.ClassDef):
                 pending += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
             elif node.name == name:
                 found.append(node)

@@ -27,6 +27,7 @@ class Need(enum.Enum):
     KEPT_WORKERS = "jobs are forked"
     SPEED = "the optimisation is off"
     REPORT = "the report lacks those figures"
+    TRANSPORT = "stock's transport is used"
 
 
 class Event(list[Callable[..., object]]):

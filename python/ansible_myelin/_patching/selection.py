@@ -18,7 +18,7 @@ class Selection:
     def examine(self, kinds: Iterable[type[PatchSet]]) -> None:
         """All but the optimisations. Where a name is missing, not even forking is known to work."""
         for kind in kinds:
-            if kind.need is Need.REPORT:
+            if kind.need in (Need.REPORT, Need.TRANSPORT):
                 if problem := kind.problem():
                     self.problems.setdefault(kind.need, problem)
             elif kind.need is not Need.SPEED:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from ansible_myelin import _native
 from ansible_myelin._pool.jobs import Lane, Verdict
 from ansible_myelin._pool.reasons import Reason
-from ansible_myelin._pool.transports import MITOGEN, Fallback
+from ansible_myelin._pool.transports import Fallback
 
 
 class HandedBack(BaseException):
@@ -85,8 +85,8 @@ class Scope:
     def has_fallen_back(self) -> bool:
         return isinstance(self.transport, Fallback)
 
-    def note_mitogen(self) -> None:
-        self.transport = self.transport or MITOGEN
+    def note_transport(self, name: str) -> None:
+        self.transport = self.transport or name
 
     def note_fallback(self, why: Fallback) -> None:
         """A job counts as stock's if any part of it fell back, for the first reason."""

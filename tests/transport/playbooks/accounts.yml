@@ -2,9 +2,9 @@
   gather_facts: false
   tasks:
     - {name: root, command: id, become: true}
-    - {name: bob, command: id -Gn, become: true, become_user: bob}
+    - {name: "bob [cannot_become]", command: id -Gn, become: true, become_user: bob}
     - {user: {name: bob, groups: users}, become: true}
-    - {name: bob in a group, command: id -Gn, become: true, become_user: bob}
+    - {name: "bob in a group [cannot_become]", command: id -Gn, become: true, become_user: bob}
     - {lineinfile: {path: /etc/environment, line: NEW=yes}, become: true}
     - {name: environment, shell: echo "$NEW", become: true}
     - {lineinfile: {path: ~/.bashrc, line: export OWN=yes, insertbefore: BOF}}
@@ -14,8 +14,8 @@
     - meta: reset_connection
     - {name: after the reset, command: id -Gn}
     - {name: login shell, shell: pwd, become: true, become_flags: -i}
-    - {name: "Other flags [become]", command: id -un, become: true, become_flags: -H -S -n -k}
-    - name: su
+    - {name: other flags, command: id -un, become: true, become_flags: -H -S -n -k}
+    - name: su [cannot_become]
       command: id -un
       become: true
       become_method: su
@@ -27,10 +27,10 @@
       vars: {ansible_user: bob, ansible_become_password: open sesame}
     - meta: reset_connection
       vars: {ansible_user: bob}
-    - {command: id -un, become: true, become_user: bob}
+    - {name: "guest [cannot_become]", command: id -un, become: true, become_user: bob}
     - {name: removed, user: {name: bob, state: absent}, become: true}
     - {user: {name: cat}, become: true}
-    - {command: id -un, become: true, become_user: cat}
+    - {name: "guest [cannot_become]", command: id -un, become: true, become_user: cat}
     - {name: "Removed by stock [stock]", command: /usr/sbin/userdel cat, become: true, vars: {myelin_transport: stock}}
     - {copy: {content: "ann ALL=(ALL) !ALL\n", dest: /etc/sudoers.d/ann, mode: "0440"}, become: true}
     - {name: "Revoked [cannot_become]", command: id, become: true, ignore_errors: true}

@@ -8,13 +8,13 @@
     - lineinfile: {path: /tmp/file, line: two}
     - slurp: {src: /tmp/file}
     - {name: A failure, shell: echo out; echo err >&2; exit 255, ignore_errors: true}
-    - {name: As another user, command: id -un, vars: {ansible_user: ann}}
-    - {name: By su, command: id -un, become: true, become_method: su, become_user: ann}
+    - {name: "As another user [session]", command: id -un, vars: {ansible_user: ann}}
+    - {name: "By su [cannot_become]", command: id -un, become: true, become_method: su, become_user: ann}
     - {name: "Raw [command]", raw: echo raw}
     - {name: "By choice [stock]", ping: {}, vars: {myelin_transport: stock}}
     - name: Give ann a group
       lineinfile: {path: /etc/group, line: "extra:x:1001:ann"}
-    - {name: In the new group, command: id -Gn, vars: {ansible_user: ann}}
+    - {name: "In the new group [session]", command: id -Gn, vars: {ansible_user: ann}}
 
     - {name: Restart, command: "{{ engine }} restart box", delegate_to: localhost, no_log: true}
     - {name: After the restart, command: id -un}

@@ -19,12 +19,12 @@
     - {assert: {that: result is failed}}
     - {ping: {data: "{{ {'day': day} }}"}, vars: {day: 2020-01-02}, ignore_errors: true}
     - {name: "Not Python [module]", shell_module: {}}
-    - name: "As a file [pipelining]"
+    - name: "As a file"
       shell: "find {{ ansible_remote_tmp }} -name AnsiballZ_command.py | grep -c ."
       vars: {ansible_pipelining: false, ansible_remote_tmp: "{{ file }}.tmp"}
     - {name: "Async [async]", command: echo later, async: 20, poll: 1}
     - {name: "Waiting [reconnects]", wait_for_connection: {}, no_log: true}
-    - name: "Python with more to it [interpreter]"
+    - name: "Not Python at all [cannot_become]"
       ping: {}
       vars: {ansible_python_interpreter: /bin/true}
       register: result

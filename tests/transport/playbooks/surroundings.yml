@@ -3,7 +3,7 @@
   become: true
   tasks:
     - {file: {path: /home/ann, mode: "0700"}}
-    - name: In a working directory that is closed to this user
+    - name: In a working directory that is closed to this user [cannot_become]
       ping: {}
       become_user: bob
       loop: [1, 2]

@@ -56,6 +56,8 @@ def lines(settings: Settings) -> Iterator[Line]:
             why = selection.off.get(kind.name)
             if kind.need is Need.KEPT_WORKERS and (found := kind.problem() or selection.problems.get(kind.need)):
                 why = f"{found}, so jobs are forked"
+            if kind.need is Need.TRANSPORT:
+                why = kind.problem()
             if kind.need is Need.REPORT:
                 why = kind.problem() if settings.report or settings.summary else "no report or summary is asked for"
             if for_all or problem:

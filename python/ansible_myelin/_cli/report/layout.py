@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from ansible_myelin._insight.loops import InOrder
 from ansible_myelin._insight.names import place, printable
+from ansible_myelin._insight.transports import Cause
 from ansible_myelin._pool.reasons import Reason
-from ansible_myelin._pool.transports import Fallback
 
 WALL_PARTS = {
     "start_up": "Start-up: Python, the inventory and loading the playbook",
@@ -74,7 +74,7 @@ def reason_text(key: str) -> str:
 
 
 def fallback_text(key: str) -> str:
-    return next((reason.value for reason in Fallback if reason.key == key), key)
+    return next((reason.value for reason in Cause if reason.key == key), key)
 
 
 def in_order_text(key: str) -> str:

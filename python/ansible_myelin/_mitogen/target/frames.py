@@ -1,25 +1,30 @@
-"""What a worker, a login and an interpreter say to each other: a JSON header, then raw bytes.
+"""What a worker and a login say to each other: a JSON header, then raw bytes.
 
-Nothing is pickled, since each may have less privilege than the one before it.
+Nothing is pickled, since a target has less privilege than the controller.
 """
 
 from __future__ import annotations
 
 import json
-import os
 import struct
 from typing import Any
 
-# The handle in Mitogen's context that takes requests.
+# The handle in Mitogen's context that takes requests. Each is answered at once with nothing, and later with its reply.
 HANDLE = 220
 
-# A reply's `refused`. Each means that nothing has run.
-NEEDS_LIBRARY = "needs library"
-NEEDS_PROOF = "needs proof of the password"
+# A reply's `refused`. Each means that the command has not begun.
 OUTDATED = "outdated"
-CANNOT_START = "cannot start"
 STEP_FAILED = "a step failed"
 CANNOT_SERVE = "cannot serve"
+SESSION = "sshd would do more"
+# The mux's refusal to make a login.
+CANNOT_START = "cannot start"
+# This login has not begun the command, but the one that was asked before may have.
+MAY_HAVE_BEGUN = "may have begun"
+
+# A reply's `become`, if the wait for it was given up.
+PROMPTED_AGAIN = "prompted again"
+TIMED_OUT = "timed out"
 
 _LENGTH = struct.Struct(">Q")
 
@@ -36,27 +41,3 @@ def unpack(frame: bytes) -> tuple[dict[str, Any], list[bytes]]:
         start += _LENGTH.size + length
         parts.append(frame[start - length : start])
     return json.loads(parts[0]), parts[1:]
-
-
-def write_all(fd: int, data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        rest = rest[os.write(fd, rest) :]
-
-
-def write(fd: int, frame: bytes) -> None:
-    write_all(fd, _LENGTH.pack(len(frame)) + frame)
-
-
-def read(fd: int) -> bytes:
-    return _read_exactly(fd, _LENGTH.unpack(_read_exactly(fd, _LENGTH.size))[0])
-
-
-def _read_exactly(fd: int, length: int) -> bytes:
-    pieces = []
-    while length:
-        pieces.append(os.read(fd, min(length, 1 << 20)))
-        if not pieces[-1]:
-            raise EOFError
-        length -= len(pieces[-1])
-    return b"".join(pieces)

@@ -1,250 +1,200 @@
-"""A Python that was started as stock starts one for a module. It runs Ansible's own wrapper in forks."""
+"""A warm interpreter: a fork of one module's Python that stays, to serve later ones that are started just as it was.
+
+It is run in the namespace of `handover`, after `libraries`.
+"""
 
 from __future__ import annotations
 
+import atexit
 import contextlib
-import fcntl
-import gc
 import os
 import select
 import signal
 import socket
 import sys
-import termios
-from typing import Any
+import time
+from types import CodeType
+from typing import Any, NoReturn
 
-from ansible_myelin._mitogen.target import frames, kept, running, watch
-from ansible_myelin._mitogen.target.libraries import Libraries, OtherLibrary
-from ansible_myelin._mitogen.target.running import Module
+from ansible_myelin._mitogen.target.handover import PATIENCE, is_twin, peer, read, receive, send, standing
+from ansible_myelin._mitogen.target.libraries import Libraries
 
-
-def _exit_code(status: int) -> int:
-    """As the shell around stock's Python would report it."""
-    return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+_MOST_INTERPRETERS = 8
+_IDLE_SECONDS = 60
 
 
-def _kill(fork: Fork | KeptFork) -> None:
-    # A new fork may not have made its group yet.
-    with contextlib.suppress(OSError):
-        os.setpgid(fork.pid, fork.pid)
-    with contextlib.suppress(OSError):
-        os.killpg(fork.pid, signal.SIGKILL)
+def _may_stay(anchor_uid: int, anchor: str, program: str) -> bool:
+    """Only where an idle process is in no task's way.
+
+    An account that has one cannot be changed, and its program can be neither written nor unmounted. The anchor's own
+    are held in any case, and a package manager replaces those under /usr by renaming.
+    """
+    own = os.readlink("/proc/self/exe")
+    addresses = {line.split()[-1] for line in read("/proc/net/unix").splitlines() if f"@{anchor}-".encode() in line}
+    return (
+        os.getuid() in (0, anchor_uid)
+        and (own == program or own.startswith("/usr/"))
+        and b"\nTracerPid:\t0\n" in read("/proc/self/status")
+        and len(addresses) < _MOST_INTERPRETERS
+    )
 
 
-class Fork:
-    """A running module, and the descriptors that it writes to."""
+def _revoked_keyrings() -> set[bytes]:
+    """pam_keyinit may give a command a session keyring, and revoke it afterwards. /proc does not say whose it is."""
+    keys = (line.split() for line in read("/proc/keys").splitlines() if b" _ses" in line)
+    return {serial for serial, flags, *_ in keys if b"R" in flags}
 
-    def __init__(self, number: int, wants_terminal: bool) -> None:
-        self.number = number
-        self.status: int | None = None
-        self.output: tuple[list[bytes], list[bytes]] = ([], [])
-        self.has_terminal = wants_terminal
-        if wants_terminal:
-            master, slave = os.openpty()
-            self.open, standard = {master: self.output[0]}, [slave] * 3
-        else:
-            stdin, stdout, stderr = os.pipe(), os.pipe(), os.pipe()
-            os.close(stdin[1])
-            self.open, standard = dict(zip((stdout[0], stderr[0]), self.output)), [stdin[0], stdout[1], stderr[1]]
-        self.pid = os.fork()
-        if not self.pid:
-            for target, fd in enumerate(standard):
-                os.dup2(fd, target)
-        for fd in set(standard):
-            os.close(fd)
 
-    def read(self, fd: int) -> None:
+def start(unused: Any, address: str, outlook: str, anchor: str, program: str) -> bool:
+    """Returns in the module's Python, and says whether to look at `address` again."""
+    with socket.socket(socket.AF_UNIX) as lifeline, socket.socket(socket.AF_UNIX) as listener:
+        lifeline.setblocking(False)
+        lifeline.connect("\0" + anchor)
+        if not _may_stay(peer(lifeline)[1], anchor, program):
+            return False
         try:
-            data = os.read(fd, 1 << 16)
+            listener.bind(address)
         except OSError:
-            # That is how a terminal ends.
-            data = b""
-        self.open[fd].append(data)
-        if not data:
-            del self.open[fd]
-            os.close(fd)
-
-    def reap(self) -> None:
-        pid, status = os.waitpid(self.pid, os.WNOHANG) if self.status is None else (0, 0)
-        if not pid:
-            return
-        self.status = status
-        # sshd waits for whoever holds a pipe, but not for whoever holds the terminal.
-        for fd in list(self.open) if self.has_terminal else ():
-            os.set_blocking(fd, False)
-            while self.open:
-                self.read(fd)
-
-    def reply(self) -> bytes:
-        assert self.status is not None
-        return frames.pack({"number": self.number, "rc": _exit_code(self.status)}, *map(b"".join, self.output))
-
-
-class KeptFork:
-    """See `kept`."""
-
-    def __init__(self) -> None:
-        # Of the request that it is serving.
-        self.number: int | None = None
-        own, other = socket.socketpair()
-        self.pid = os.fork()
-        (other if self.pid else own).close()
-        self.channel = (own if self.pid else other).detach()
-
-    def take_reply(self) -> tuple[bytes | None, bool]:
-        """Also whether it goes on."""
-        number, self.number = self.number, None
+            # Another module's Python has just done the same.
+            return True
+        listener.listen()
+        if child := os.fork():
+            os.waitpid(child, 0)
+            return True
         try:
-            reply: bytes | None = frames.read(self.channel)
-        except (EOFError, ConnectionError):
-            reply = None
-        if reply and frames.unpack(reply)[0]["goes_on"]:
-            return reply, True
-        os.close(self.channel)
-        code = _exit_code(os.waitpid(self.pid, 0)[1])
-        return reply or (None if number is None else frames.pack({"number": number, "rc": code}, b"", b"")), False
+            os.setsid()
+            if not os.fork():
+                unused.close()
+                # The kernel tells clients of the process that last called this.
+                listener.listen()
+                Interpreter(listener, lifeline, outlook).serve()
+        finally:
+            os._exit(0)
 
 
 class Interpreter:
-    def __init__(self, is_local: bool, watched: list[str]) -> None:
-        self._is_local = is_local
-        self._watch = watch.Watch(watched)
-        self._requests, self._replies = os.dup(0), os.dup(1)
+    def __init__(self, listener: socket.socket, lifeline: socket.socket, outlook: str) -> None:
         null = os.open(os.devnull, os.O_RDWR)
         for fd in range(3):
             os.dup2(null, fd)
         os.close(null)
-        self._wake, self._waker = os.pipe()
-        os.set_blocking(self._waker, False)
+        os.chdir("/")
+        self._listener, self._lifeline = listener, lifeline
+        self._outlook, self._revoked = outlook, _revoked_keyrings()
+        self._wake, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
-        self.libraries = Libraries()
-        self._prepared: dict[str, bytes | None] = {}
-        self._forks: list[Fork] = []
-        self._kept: KeptFork | None = None
-        self._is_unfit = False
+        self._on_child = signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._libraries = Libraries()
+        # By the fork's id: the channel to the Python that waits for it.
+        self._waiting: dict[int, Any] = {}
 
-    def serve(self) -> Module | None:
-        """Returns in each fork, with its module, and with None when the login has gone."""
-        frames.write_all(self._replies, b"MYELIN-READY %d\n" % os.getuid())
-        try:
-            while True:
-                readers = {fd: fork for fork in self._forks for fd in fork.open}
-                poller = select.poll()
-                for fd in (self._requests, self._wake, *readers, *([self._kept.channel] if self._kept else [])):
-                    poller.register(fd, select.POLLIN)
-                ready = {fd for fd, _ in poller.poll()}
-                for fd in ready & readers.keys():
-                    readers[fd].read(fd)
-                if self._kept and self._kept.channel in ready:
-                    reply, goes_on = self._kept.take_reply()
-                    self._kept = self._kept if goes_on else None
-                    if reply:
-                        frames.write(self._replies, reply)
-                if self._wake in ready:
-                    os.read(self._wake, 4096)
-                    for fork in self._forks:
-                        fork.reap()
-                for fork in [fork for fork in self._forks if fork.status is not None and not fork.open]:
-                    self._forks.remove(fork)
-                    frames.write(self._replies, fork.reply())
-                module = self._take(*frames.unpack(frames.read(self._requests))) if self._requests in ready else None
-                if module:
-                    return module
-        except (EOFError, BrokenPipeError):
-            # Over ssh a module runs on when its connection is lost. On the controller it ends with the run.
-            for each in self._busy() if self._is_local else ():
-                _kill(each)
-            if self._kept and self._kept.number is None:
-                # The login waits for this process alone, and the user's account may be about to go.
-                _kill(self._kept)
-                os.waitpid(self._kept.pid, 0)
-            return None
+    def serve(self) -> None:
+        while self._waiting or self._listener.fileno() >= 0:
+            poller = select.poll()
+            poller.register(self._wake, select.POLLIN)
+            for each in self._sockets():
+                # What a waiting Python sends is for its fork.
+                poller.register(each, select.POLLIN if each is self._listener else select.POLLHUP)
+            ready = {fd for fd, _ in poller.poll(_IDLE_SECONDS * 1000)}
+            if self._wake in ready:
+                os.read(self._wake, 4096)
+            for pid, channel in list(self._waiting.items()):
+                self._watch(pid, channel, is_abandoned=channel.fileno() in ready)
+            if self._lifeline.fileno() in ready or not (ready or self._waiting):
+                self._retire()
+            elif self._listener.fileno() in ready:
+                self._accept()
 
-    def _busy(self) -> list[Fork | KeptFork]:
-        return [*self._forks, *([self._kept] if self._kept and self._kept.number is not None else [])]
+    def _sockets(self) -> list[Any]:
+        return [each for each in (self._listener, self._lifeline, *self._waiting.values()) if each.fileno() >= 0]
 
-    def _refuse(self, request: dict[str, Any], why: str) -> None:
-        frames.write(self._replies, frames.pack({"number": request["number"], "refused": why}))
+    def _retire(self) -> None:
+        self._listener.close()
+        self._lifeline.close()
 
-    def _take(self, request: dict[str, Any], blobs: list[bytes]) -> Module | None:
-        if request["do"] == "abandon":
-            for each in self._busy():
-                if each.number == request["number"]:
-                    _kill(each)
-            return None
-        if self._watch.has_changed():
-            self._refuse(request, frames.OUTDATED)
-            return None
-        library, wrapper, *values = blobs
-        if library:
-            self._prepared[request["library"]] = self._prepare(library, request["is_plain"])
-            # A collection in a fork would touch, and so copy, every page.
-            gc.freeze()
-        prepared = self._prepared[request["library"]]
-        if prepared is None:
-            self._refuse(request, frames.CANNOT_SERVE)
-            return None
-        try:
-            if request["only_files"] and self._give_to_kept(request, wrapper, prepared, *values):
+    def _watch(self, pid: int, channel: Any, is_abandoned: bool) -> None:
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            with contextlib.suppress(OSError):
+                send(channel, status)
+            self._waiting.pop(pid).close()
+        elif is_abandoned:
+            # sudo, a hang-up or a task's timeout has ended the command. A new fork may not have its group yet.
+            for kill in (os.kill, os.killpg):
+                with contextlib.suppress(OSError):
+                    kill(pid, signal.SIGKILL)
+            channel.close()
+
+    def _accept(self) -> None:
+        # Whatever goes wrong before the descriptors have come, the module's own Python runs it.
+        with contextlib.suppress(OSError), contextlib.ExitStack() as closing:
+            channel = closing.enter_context(self._listener.accept()[0])
+            channel.settimeout(PATIENCE)
+            is_outdated = self._libraries.are_outdated() or _revoked_keyrings() - self._revoked
+            if is_outdated or not is_twin(channel, standing(os.getpid())):
+                # Another user must not be able to make it go.
+                return self._retire() if peer(channel)[1] == os.geteuid() else None
+            outlook, code, may_fork, *given = receive(channel)
+            if outlook != self._outlook:
                 return None
-            running.compiled(wrapper)
-            fork = Fork(request["number"], request["terminal"])
-        except (OSError, SyntaxError):
-            self._refuse(request, frames.CANNOT_SERVE)
-            return None
-        self._forks.append(fork)
-        if fork.pid:
-            return None
-        self._leave(fork.has_terminal)
-        if request["terminal_name"]:
-            os.environ["TERM"] = request["terminal_name"]
-        return Module(wrapper, prepared, values, request["is_plain"])
+            library = self._libraries.of(code)
+            if not (may_fork and self._libraries.can_run(library)):
+                return send(channel, self._libraries.bytecode(library))
+            pid = os.fork()
+            if not pid:
+                self._run(channel, code, library, *given)
+            self._waiting[pid] = channel
+            closing.pop_all()
+        return None
 
-    def _give_to_kept(self, request: dict[str, Any], *blobs: bytes) -> bool:
-        if self._kept is None:
-            fork = KeptFork()
-            if not fork.pid:
-                self._leave(has_terminal=False)
-                kept.serve(fork.channel, self.libraries)
-            self._kept = fork
-        if self._kept.number is not None:
-            return False
-        frames.write(self._kept.channel, frames.pack(request, *blobs))
-        self._kept.number = request["number"]
-        return True
-
-    def _prepare(self, library: bytes, is_plain: bool) -> bytes | None:
+    def _run(self, channel: Any, code: CodeType, library: Any, argv: Any, path: Any, environment: Any) -> NoReturn:
+        status = 1
         try:
-            return None if self._is_unfit else self.libraries.prepare(library, is_plain)
-        except OtherLibrary:
-            return None
-        except BaseException:
-            # Ansible's code may raise anything, or exit, in a Python that it does not suit. Stock will say why.
-            self._is_unfit = True
-            return None
-
-    def _leave(self, has_terminal: bool) -> None:
-        """In a fork: keep nothing of the server."""
-        signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        for fd in (self._requests, self._replies, self._wake, self._waker, *(fd for f in self._forks for fd in f.open)):
-            os.close(fd)
-        if self._kept:
-            os.close(self._kept.channel)
-        if has_terminal:
             os.setsid()
-            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-        else:
-            os.setpgid(0, 0)
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, self._on_child)
+            channel.settimeout(None)
+            send(channel, None)
+            *standard, directory = memoryview(channel.recvmsg(1, socket.CMSG_SPACE(16))[1][0][2]).cast("i")
+            for target, fd in enumerate(standard):
+                os.dup2(fd, target)
+            os.fchdir(directory)
+            for fd in (*standard, directory, self._wake, self._waker):
+                os.close(fd)
+            for each in (channel, *self._sockets()):
+                each.close()
+            for name in os.environb.keys() - environment.keys():
+                del os.environb[name]
+            os.environb.update(environment)
+            time.tzset()
+            sys.argv[:], sys.path = argv, path
+            self._libraries.files = library
+            status = _execute(code)
+            # The modules that come here start no thread and leave no file open, so Python need not be taken apart.
+            atexit._run_exitfuncs()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if status == -signal.SIGINT:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+                os.kill(os.getpid(), signal.SIGINT)
+        finally:
+            os._exit(status)
 
 
-def main(is_local: bool, becomes: bool, has_password: bool) -> None:
-    interpreter = Interpreter(is_local, watch.of_python() + (watch.of_become(has_password) if becomes else []))
-    for name in [name for name in sys.modules if name.startswith("ansible_myelin")]:
-        del sys.modules[name]
-    module = interpreter.serve()
-    if module is None:
-        os._exit(0)
-    interpreter.libraries.follow_wrapper(module.is_plain)
-    running.run_and_exit(module)
+def _execute(code: CodeType) -> int:
+    """Gives what Python would exit with."""
+    main = sys.modules["__main__"] = type(sys)("__main__")
+    vars(main).update(__file__=code.co_filename, _myelin=True)
+    try:
+        exec(code, vars(main))
+    except SystemExit as ending:
+        if isinstance(ending.code, (int, type(None))):
+            return (ending.code or 0) & 255
+        print(ending.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        # Without this frame.
+        trace = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        return -signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
+    return 0

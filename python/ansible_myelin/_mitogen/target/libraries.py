@@ -1,131 +1,140 @@
-"""The zip in a module's payload, compiled once, with what every module imports already imported."""
+"""The zips in modules' scripts: each file is compiled once, and what every module imports is imported once."""
 
 from __future__ import annotations
 
 import base64
-import builtins
+import contextlib
 import functools
+import gc
 import importlib
 import importlib.util
 import io
-import linecache
 import marshal
 import os
 import sys
-import tempfile
 import warnings
 import zipfile
-import zipimport
-from types import ModuleType
-from typing import Any
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec
+from types import CodeType, ModuleType
 
-# Importing these reads nothing that `watch.of_python` does not cover. Each release has only some.
+# What Ansible's wrapper imports.
+_STANDARD = ("datetime", "pkgutil", "runpy", "shutil", "tempfile")
+# Each release has only some.
 _PRELOADED = (
     "ansible.module_utils.basic",
     "ansible.module_utils._internal._ansiballz._loader",
     "ansible.module_utils._internal._json._profiles._module_legacy_c2m",
     "ansible.module_utils._internal._json._profiles._module_legacy_m2c",
 )
-# The header of a .pyc that Python takes without looking at its source (PEP 552).
-_UNCHECKED = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
+# Where all of it seems to be. Ansible compares such paths, and nobody can make a file here.
+_ROOT = "/proc/self/ansible_payload.zip/"
 
 
-class OtherLibrary(Exception):
-    """The payload has its own version of a file that has been imported."""
+def _texts(code: CodeType) -> Iterator[str]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _texts(constant)
+        elif isinstance(constant, (str, bytes)):
+            yield constant if isinstance(constant, str) else constant.decode("latin-1")
 
 
-def _lines_for_tracebacks(path: str, source: bytes) -> None:
-    linecache.cache[path] = (functools.partial(importlib.util.decode_source, source),)
+@functools.lru_cache(maxsize=128)
+def _unzip(encoded: str) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(base64.b64decode(encoded))) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
+
+
+@functools.lru_cache(maxsize=None)
+def _compiled(name: str, source: bytes) -> CodeType | None:
+    """None leaves the file to the import that needs it, along with its error or its warning."""
+    with warnings.catch_warnings(record=True) as caught:
+        try:
+            code = compile(source, _ROOT + name, "exec", dont_inherit=True)
+        except (SyntaxError, ValueError):
+            return None
+    return None if caught else code
+
+
+def _stamp(path: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_ctime_ns
+
+
+def _loaded_files() -> set[str]:
+    """What this process has loaded, and where it has looked."""
+    with open("/proc/self/maps", "rb") as maps:
+        mapped = {os.fsdecode(line[line.index(b"/") : -1]) for line in maps if b"/" in line}
+    imported = (each for name, each in list(sys.modules.items()) if name != "__main__")
+    modules = (vars(each).get("__file__") for each in imported if isinstance(each, ModuleType))
+    found = {*mapped, *sys.path, "/etc/ld.so.cache", *(path for path in modules if isinstance(path, str))}
+    return {path for path in found if not path.startswith(_ROOT)}
 
 
 class Libraries:
+    """Also the importer of `files`, which in a fork are those of its module."""
+
     def __init__(self) -> None:
-        # Where the first payload was. All code is compiled as if it were there, since Ansible compares such paths.
-        self._root = ""
-        # The attributes of each imported module, and its file.
-        self._modules: list[tuple[dict[str, Any], str]] = []
-        self._packages: list[tuple[dict[str, Any], str]] = []
-        self._imported: dict[str, bytes] = {}
-        self._compiled: dict[tuple[str, bytes], bytes | None] = {}
+        self.files: dict[str, bytes] = {}
+        # None until that has been tried, and empty if it failed.
+        self._imported: dict[str, bytes] | None = None
+        self._stamps = {path: _stamp(path) for path in _loaded_files()}
 
-    def prepare(self, encoded: bytes, is_plain: bool) -> bytes:
-        """The zip to give the wrapper. A plain module never reads it, so it gets only what is not imported."""
-        with zipfile.ZipFile(io.BytesIO(base64.b64decode(encoded))) as archive:
-            files = {name: archive.read(name) for name in archive.namelist()}
-        if not self._root:
-            self._preload(files)
-        if any(files.get(name, source) != source for name, source in self._imported.items()):
-            raise OtherLibrary
-        rest = {name: source for name, source in files.items() if name not in self._imported}
-        return base64.b64encode(self._add_compiled(b"" if is_plain else base64.b64decode(encoded), rest))
+    def are_outdated(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
 
-    def _add_compiled(self, start: bytes, files: dict[str, bytes]) -> bytes:
-        buffer = io.BytesIO(start)
-        with zipfile.ZipFile(buffer, "a") as archive:
-            for name, source in files.items():
-                code = self._compile(name, source) if name.endswith(".py") else None
-                if code:
-                    archive.writestr(zipfile.ZipInfo(name + "c"), code)
-                elif not start:
-                    archive.writestr(zipfile.ZipInfo(name), source)
-        return buffer.getvalue()
+    def of(self, script: CodeType) -> dict[str, bytes]:
+        # Every zip starts so in base 64.
+        return _unzip(max((text for text in _texts(script) if text.startswith("UEsD")), key=len))
 
-    def _compile(self, name: str, source: bytes) -> bytes | None:
-        """None leaves the file to the import that needs it, along with its error or its warning."""
-        if (name, source) not in self._compiled:
-            path = os.path.join(self._root, name)
-            with warnings.catch_warnings(record=True) as caught:
-                try:
-                    code = _UNCHECKED + marshal.dumps(compile(source, path, "exec", dont_inherit=True))
-                except (SyntaxError, ValueError):
-                    code = b""
-            self._compiled[name, source] = code if code and not caught else None
-            _lines_for_tracebacks(path, source)
-        return self._compiled[name, source]
+    def bytecode(self, library: dict[str, bytes]) -> dict[bytes, bytes]:
+        codes = ((source, _compiled(name, source)) for name, source in library.items())
+        return {source: marshal.dumps(code) for source, code in codes if code}
 
-    def _preload(self, files: dict[str, bytes]) -> None:
-        with tempfile.TemporaryDirectory(prefix="ansible_payload_") as folder:
-            self._root = os.path.join(os.path.realpath(folder), "ansible_payload.zip")
-            with open(self._root, "wb") as file:
-                file.write(self._add_compiled(b"", files))
-            sys.path.insert(0, self._root)
-            for name in _PRELOADED:
-                if name.replace(".", "/") + ".py" in files:
-                    importlib.import_module(name)
-            sys.path.remove(self._root)
-        # Each module chooses its own.
-        tempfile.tempdir = None
-        for path in [path for path in sys.path_importer_cache if path.startswith(self._root)]:
-            del sys.path_importer_cache[path]
-        for module in list(sys.modules.values()):
-            path = vars(module).get("__file__") or "" if isinstance(module, ModuleType) else ""
-            if path.startswith(self._root):
-                name = path[len(self._root) + 1 :].rstrip("c")
-                self._imported[name] = files[name]
-                self._modules.append((vars(module), name))
-        self._packages = [each for each in self._modules if each[1].endswith("/__init__.py")]
+    def can_run(self, library: dict[str, bytes]) -> bool:
+        """Not if it has its own version of a file that has been imported."""
+        if not all(_compiled(name, source) for name, source in library.items()):
+            return False
+        if self._imported is None:
+            self._preload(library)
+        # A collection in a fork would touch, and so copy, every page.
+        gc.freeze()
+        imported = self._imported or {}
+        return bool(imported) and all(library.get(name, source) == source for name, source in imported.items())
 
-    def follow_wrapper(self, is_plain: bool) -> None:
-        """In a fork: once the wrapper has written its zip, what is imported already must seem to come from there."""
-        real_import = builtins.__import__
+    def _preload(self, library: dict[str, bytes]) -> None:
+        self.files, self._imported = library, {}
+        sys.meta_path.insert(0, self)
+        # Ansible's code may raise anything, or exit, in a Python that it does not suit. The module's own will say why.
+        with contextlib.suppress(BaseException):
+            for name in (*_STANDARD, *filter(self._file_of, _PRELOADED)):
+                importlib.import_module(name)
+            self._imported = {file: library[file] for file in filter(None, map(self._file_of, sys.modules))}
+        self._stamps = {**{path: _stamp(path) for path in _loaded_files()}, **self._stamps}
 
-        def watching_import(name: str, *args: Any, **kwargs: Any) -> Any:
-            if name.startswith("ansible."):
-                builtins.__import__ = real_import
-                self._move_to(sys.path[0], is_plain)
-            return real_import(name, *args, **kwargs)
+    def _file_of(self, name: str) -> str:
+        stem = name.replace(".", "/")
+        return next((file for file in (stem + "/__init__.py", stem + ".py") if file in self.files), "")
 
-        builtins.__import__ = watching_import
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        file = self._file_of(name)
+        return importlib.util.spec_from_file_location(name, _ROOT + file, loader=self) if file else None  # type: ignore[arg-type]
 
-    def _move_to(self, root: str, is_plain: bool) -> None:
-        importer = functools.lru_cache(maxsize=None)(zipimport.zipimporter)
-        for attributes, name in self._packages if is_plain else self._modules:
-            path = attributes["__file__"] = f"{root}/{name}"
-            folder = path.rpartition("/")[0]
-            if "__path__" in attributes and name.endswith("/__init__.py"):
-                attributes["__path__"][:] = [folder]
-                folder = folder.rpartition("/")[0]
-            if not is_plain:
-                spec = attributes["__spec__"]
-                spec.origin, spec.loader = path, importer(folder)
-                attributes["__loader__"] = spec.loader
+    def is_package(self, name: str) -> bool:
+        return self._file_of(name).endswith("/__init__.py")
+
+    def get_source(self, name: str) -> str:
+        return importlib.util.decode_source(self.files[self._file_of(name)])
+
+    def get_code(self, name: str) -> CodeType | None:
+        file = self._file_of(name)
+        return _compiled(file, self.files[file])
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        exec(self.get_code(module.__name__) or "", vars(module))

@@ -4,18 +4,21 @@ Each plugin builds that from options of its own, and none has a method that give
 """
 
 import contextvars
+import functools
 import os
 import subprocess
 from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ansible_myelin._insight.transports import Cause
+from ansible_myelin._mitogen.worker.logins import UseStock, Way
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, register
 
 _WORD = "myelin-would-run-this"
 _PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-# A login cannot tell when a link on the way to this directory has been changed.
-_DIRECTORY_FLAGS = frozenset({"-w", "--workdir"})
+# A login cannot tell when a link on the way to its directory has been changed, and would keep variables in `ps`.
+_UNLISTED_FLAGS = frozenset({"-w", "--workdir", "-e", "--env"})
 _is_asking = contextvars.ContextVar("myelin_asking_for_a_command", default=False)
 
 
@@ -52,22 +55,37 @@ def _ask(connection: Any, *, sudoable: bool) -> list[str]:
     return []
 
 
-def command_of(connection: Any) -> list[str] | None:
-    """The words to put before a shell's script. None if the plugin does more than pipe one such command."""
-    if not register.find(ContainerCommands):
-        ContainerCommands().install()
-    words = _ask(connection, sudoable=False)
-    if words[-1:] != ["-c"] or "exec" not in words or _DIRECTORY_FLAGS.intersection(words):
-        return None
-    # One plugin can add sudo or su by itself.
-    return words if words == _ask(connection, sudoable=True) else None
+class Container(Way):
+    # A login that takes longer to answer is given up, and stock says whether the container is paused.
+    patience = 3
 
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        self.address = str(connection._play_context.remote_addr)
 
-def identity_of(command: list[str]) -> str:
-    """Which container has the name now, or nothing. One that is renamed keeps its processes, and so its logins."""
-    *_, name, _shell, _flag = command
-    asking = [*command[: command.index("exec")], "container", "inspect", "--format", "{{.Id}}", name]
-    try:
-        return os.fsdecode(subprocess.run(asking, stdin=subprocess.DEVNULL, capture_output=True).stdout).strip()
-    except OSError:
-        return ""
+    @functools.cached_property
+    def command(self) -> list[str]:
+        """Only if the plugin does no more than pipe one such command."""
+        if not register.find(ContainerCommands):
+            ContainerCommands().install()
+        words = _ask(self.connection, sudoable=False)
+        is_plain = words[-1:] == ["-c"] and "exec" in words and not _UNLISTED_FLAGS.intersection(words)
+        # One plugin can add sudo or su by itself.
+        if not is_plain or words != _ask(self.connection, sudoable=True):
+            raise UseStock(Cause.CONNECTION)
+        return words
+
+    @functools.cached_property
+    def identity(self) -> list[str]:
+        """With the container that has the name now. One that is renamed keeps its processes, and so its logins."""
+        *_, name, _shell, _flag = command = self.command
+        asking = [*command[: command.index("exec")], "container", "inspect", "--format", "{{.Id}}", name]
+        try:
+            return [*command, os.fsdecode(subprocess.run(asking, stdin=subprocess.DEVNULL, capture_output=True).stdout)]
+        except OSError:
+            return command
+
+    def reach(self, is_pipelined: bool) -> None:
+        # Unlike ssh's, these plugins only pass on their program's exit code.
+        if self.try_stock(is_pipelined):
+            raise UseStock(Cause.NOT_REACHED)

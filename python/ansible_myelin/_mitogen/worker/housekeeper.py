@@ -1,7 +1,7 @@
 """A connection's temporary files under `transport = mitogen`.
 
 Making a folder and filling it would take a round trip for each step. Where such a folder has been made before, the
-steps go along with the module that needs them. If one fails after all, stock does it again, and says why.
+steps go along with the command that needs them. If one fails after all, stock does it again, and says why.
 """
 
 import contextlib
@@ -13,21 +13,20 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ansible import constants
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.errors import AnsibleConnectionFailure
 
 from ansible_myelin._mitogen import safe
 from ansible_myelin._mitogen.target import frames, housekeeping
-from ansible_myelin._mitogen.worker.logins import Login, Lost, Reply
+from ansible_myelin._mitogen.worker.logins import CAUSES, Ended, Login, Reply, UseStock
 from ansible_myelin._patching import Function
-from ansible_myelin._pool import scope as scopes
-from ansible_myelin._pool.transports import Fallback
 
-Ended = tuple[int, bytes, bytes]
 _DONE: Ended = (0, b"", b"")
 
 
 class _Step(NamedTuple):
-    description: dict[str, Any]
+    action: str
+    path: str
+    mode: int
     content: bytes
     by_stock: Callable[[], object]
 
@@ -48,92 +47,83 @@ def _put_content(put: Function, content: bytes, mode: int, target: str) -> None:
 
 class Housekeeper:
     def __init__(self, login: Login) -> None:
-        self._login = login
+        self.login = login
         self._steps: list[_Step] = []
-        # Whether the action is in the middle of making its temporary folder.
-        self.is_making_folder = False
-        # The one whose making has been put off, with a slash.
+        # The job's own, with a slash. Nothing else looks there, so steps in it can wait.
         self._folder: str | None = None
 
-    def ask(self, request: dict[str, Any], *blobs: bytes) -> Reply | None:
-        """After the steps that have been put off."""
-        steps = self._steps
-        request = request | {"first": [step.description for step in steps]}
-        reply = self._login.ask(request, *(step.content for step in steps), *blobs)
-        if reply is None:
-            return None
-        self._steps = []
-        if "error" in reply[0]:
-            raise AnsibleError(f"Myelin's transport failed on the target: {reply[0]['error']}")
-        if reply[0].get("refused") != frames.STEP_FAILED:
+    def ask(self, request: dict[str, Any], command: str, data: bytes = b"", password: bytes = b"") -> Reply:
+        """Runs the command after the steps that have been put off."""
+        steps, self._steps = self._steps, []
+        blobs = os.fsencode(command), data, password, *(step.content for step in steps)
+        try:
+            reply = self.login.ask(request | {"steps": [step[:3] for step in steps]}, *blobs)
+        except UseStock:
+            self._steps = steps
+            raise
+        if (refused := reply[0].get("refused")) is None:
             return reply
-        for step in steps[reply[0]["done"] :]:
-            step.by_stock()
-        return self.ask(request, *blobs)
+        self._steps = steps[reply[0].get("done", 0) :]
+        if refused != frames.STEP_FAILED:
+            raise UseStock(CAUSES[refused])
+        self._leave_to_stock()
+        return self.ask(request, command, data, password)
 
-    def attempt(self, request: dict[str, Any], *blobs: bytes) -> Reply | None:
-        """For what stock may do again. It is then the one to say that the host has gone."""
-        with contextlib.suppress(Lost):
-            if (reply := self.ask(request, *blobs)) and "refused" not in reply[0]:
-                return reply
-        return None
+    def _leave_to_stock(self) -> None:
+        steps, self._steps = self._steps, []
+        for step in steps:
+            step.by_stock()
 
     def catch_up(self) -> None:
         """Before stock's connection is used, or closed."""
-        if self._steps and not self.attempt({"do": "nothing"}):
-            steps, self._steps = self._steps, []
-            for step in steps:
-                step.by_stock()
+        if self._steps:
+            with contextlib.suppress(UseStock):
+                self.ask({}, "")
+            self._leave_to_stock()
 
-    def _can_put_off(self, *paths: str) -> bool:
+    def _is_own(self, *paths: str) -> bool:
         folder = self._folder
-        return bool(
-            self._steps and folder and all(f"{path}/".startswith(folder) and ".." not in path for path in paths)
-        )
+        return bool(folder and all(f"{path}/".startswith(folder) and ".." not in path for path in paths))
 
-    def run(self, plain: str, by_stock: Function, command: str) -> Ended:
-        """`command` is `plain` inside a shell."""
-        step = _Step({"plain": plain}, b"", functools.partial(_must_succeed, by_stock))
-        making = housekeeping.MAKE_FOLDER.fullmatch(plain)
-        # What is known once this has worked: that folders can be made there, or where the home is.
-        question = (making[1] if making else plain) if self.is_making_folder else None
-        if question and (known := self._login.recall(question)):
-            if not making:
-                return 0, known, b""
-            self._steps.append(step)
-            self._folder = making[2] + "/"
-            return 0, f"{making[3]}={making[2]}\n".encode(), b""
-        if (permitting := housekeeping.PERMIT.fullmatch(plain)) and self._can_put_off(*permitting[2].split()):
-            self._steps.append(step)
+    def run(self, script: str, command: str, by_stock: Function) -> Ended:
+        """`command` is `script` inside a shell."""
+        again = functools.partial(_must_succeed, by_stock)
+        if (permitting := housekeeping.PERMIT.fullmatch(script)) and self._is_own(*permitting[2].split()):
+            mode = 0o700 if permitting[1] == "rwx" else 0o100
+            self._steps += [_Step("permit", path, mode, b"", again) for path in permitting[2].split()]
             return _DONE
-        if (removing := housekeeping.REMOVE.fullmatch(plain)) and removing[1] + "/" == self._folder:
+        if (removing := housekeeping.REMOVE.fullmatch(script)) and removing[1] + "/" == self._folder:
             self._folder, self._steps = None, []
-            if self._login.tell({"do": "remove", "plain": plain}):
+            if self.login.tell({"remove": removing[1]}):
                 return _DONE
-        if reply := self.attempt({"do": "command", "plain": plain, "command": command}):
-            if question and reply[0].get("is_plain") and (making or plain.startswith("echo ")):
-                self._login.remember(question, reply[1][0])
-            return reply[0]["rc"], reply[1][0], reply[1][1]
-        self.catch_up()
-        ended: Ended = by_stock()
+        making, own_home = housekeeping.MAKE_FOLDER.fullmatch(script), self.login.way.own_home
+        # What is known once this has worked: that folders can be made there, or where the home is.
+        question = own_home and (making[1] if making else script if script == own_home else None)
+        if question and (known := self.login.recall(question)):
+            ended = 0, f"{making[3]}={making[2]}\n".encode() if making else known, b""
+            self._steps += [_Step("make", making[2], 0o700, b"", again)] if making else []
+        else:
+            reply, (stdout, stderr) = self.ask({}, command)
+            ended = reply["rc"], stdout, stderr
+            if question and not reply["rc"]:
+                self.login.remember(question, stdout)
+        if making and not ended[0]:
+            self._folder = making[2] + "/"
         return ended
 
-    def put(self, source: str, target: str, by_stock: Function) -> bool:
+    def put_off(self, source: Any, target: str, by_stock: Function) -> bool:
         """False leaves it to stock, which knows what to say of each failure."""
         try:
             status = os.stat(source)
-            if not stat.S_ISREG(status.st_mode) or not os.path.isabs(target):
-                return False
-            if status.st_size > safe.LARGEST_FILE:
-                scopes.required().note_fallback(Fallback.FILE)
+            if not (self._is_own(target) and stat.S_ISREG(status.st_mode) and status.st_size <= safe.LARGEST_FILE):
                 return False
             with open(source, "rb") as file:
                 content = file.read()
         except OSError:
             return False
-        path, mode = os.fsdecode(target), status.st_mode & 0o777
-        if self._can_put_off(path) and sum(len(step.content) for step in self._steps) < safe.LARGEST_FILE:
-            again = functools.partial(_put_content, by_stock, content, mode, path)
-            self._steps.append(_Step({"path": path, "mode": mode}, content, again))
-            return True
-        return bool(self.attempt({"do": "put", "path": path, "mode": mode}, content))
+        if sum(len(step.content) for step in self._steps) > safe.LARGEST_FILE:
+            self.catch_up()
+        mode = status.st_mode & 0o777
+        again = functools.partial(_put_content, by_stock, content, mode, target)
+        self._steps.append(_Step("put", target, mode, content, again))
+        return True

@@ -1,9 +1,13 @@
 """A worker's requests to logins on targets, through the mux."""
 
 import contextlib
+import functools
+import hashlib
+import json
 import os
+import re
 import struct
-import subprocess
+import sys
 import threading
 import time
 import zlib
@@ -11,26 +15,107 @@ from collections.abc import Iterator
 from typing import Any
 
 import mitogen.core
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ansible_myelin import _native
+from ansible_myelin._insight.transports import Cause
 from ansible_myelin._mitogen import wire
 from ansible_myelin._mitogen.link import LinkRouter, MuxDied, dial
 from ansible_myelin._mitogen.target import frames
+from ansible_myelin._patching import Function
+from ansible_myelin._pool import scope as scopes
 
+Ended = tuple[int, bytes, bytes]
 Reply = tuple[dict[str, Any], list[bytes]]
 
-# No host restarts, and no firewall forgets a connection, in less time.
-_QUIET_SECONDS = 3.0
+# What starting Python may take, beyond the connection's timeout.
+STARTING_SECONDS = 20
+# A request is given a second more to arrive for each so many bytes.
+_SLOWEST_LINK = 16 << 10
 _LAST_HEARD = "last heard"
+# Where the zip starts in a module's script. It is in base 64, and a login gets each one once.
+_LIBRARY = re.compile(rb"\n(zip_data=|    ZIPDATA = )")
+CAUSES = {
+    frames.CANNOT_START: Cause.CANNOT_START,
+    frames.CANNOT_SERVE: Cause.CANNOT_SERVE,
+    frames.SESSION: Cause.SESSION,
+}
 
 
-class Lost(Exception):
-    """The connection ended, and the request may have been carried out."""
+class UseStock(Exception):
+    """Nothing of the command has run."""
+
+    def __init__(self, why: Cause) -> None:
+        self.why = why
+
+
+class Lost(AnsibleConnectionFailure):
+    """The connection ended, and the command may have run."""
+
+
+class _Unheard(Exception):
+    """The login has not said that it has the request."""
+
+
+class Session:
+    """What a connection plugin adds to a module's command, and makes of its result. A container's does nothing."""
+
+    request: dict[str, Any] = {}  # noqa: RUF012
+    password = b""
+
+    def conclude(self, reply: dict[str, Any], stdout: bytes, stderr: bytes, by_stock: Function) -> Ended:
+        return reply["rc"] if reply["rc"] >= 0 else 128 - reply["rc"], stdout, stderr
+
+    def retry(self, error: Exception, by_stock: Function) -> Ended:
+        raise error
+
+
+class Way:
+    """How a login is made for one kind of connection. Any step may raise `UseStock`."""
+
+    address: str
+    # How long a login may take to say that it has a request, and after how long a silence it is tested first.
+    patience: int
+    quiet_seconds = 0.0
+    # The command that asks for the user's home, if the answer, and the making of folders, may be taken on trust.
+    own_home: str | None = None
+
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
+
+    @functools.cached_property
+    def command(self) -> list[str]:
+        """The words to put before a shell's script."""
+        raise NotImplementedError
+
+    @functools.cached_property
+    def identity(self) -> list[str]:
+        """Jobs for which this is the same share a login."""
+        raise NotImplementedError
+
+    def reach(self, is_pipelined: bool) -> dict[str, Any] | None:
+        """Stock makes the first contact, so that a failure has stock's message. Describes ssh's master."""
+        raise NotImplementedError
+
+    def try_stock(self, is_pipelined: bool) -> int:
+        command, data = ("cat >/dev/null", b"\n") if is_pipelined else ("true", None)
+        try:
+            return int(type(self.connection).exec_command(self.connection, command, data, False)[0])
+        except AnsibleError:
+            scopes.required().note_fallback(Cause.NOT_REACHED)
+            raise
+
+    def is_current(self, master: Any) -> bool:
+        return True
+
+    def session(self, login: "Login", is_pipelined: bool) -> Session:
+        return Session()
 
 
 class Muxes:
     def __init__(self, paths: list[str]) -> None:
         self._paths = paths
+        self._anchor: tuple[LinkRouter, tuple[Any, ...]] | None = None
         self._forget_links()
         os.register_at_fork(after_in_child=self._forget_links)
 
@@ -44,6 +129,28 @@ class Muxes:
             if path not in self._links or self._links[path].is_dead:
                 self._links[path] = dial(path, lambda: time.sleep(0.01))
             return self._links[path]
+
+    def ask(self, address: str, handle: int, key: str) -> tuple[LinkRouter, bytes]:
+        try:
+            link = self.link_for(address)
+            return link, link.ask(handle, key.encode())
+        except MuxDied:
+            # This job was not using it yet.
+            link = self.link_for(address)
+            return link, link.ask(handle, key.encode())
+
+    def anchor(self) -> tuple[Any, ...]:
+        """The facts of the mux's, for modules on the controller."""
+        if sys.platform != "linux":
+            raise UseStock(Cause.CANNOT_START)
+        # Only asking shows whether the mux is still the same one.
+        link, _ = self.ask("", _native.Router.READ, "anchor")
+        if not (known := self._anchor) or known[0] is not link:
+            try:
+                known = self._anchor = link, _call(link, "anchor")
+            except MuxDied:
+                raise UseStock(Cause.CANNOT_SERVE) from None
+        return known[1]
 
     def tell_all(self, method: str, **arguments: Any) -> None:
         """On links of their own, since the controller may keep none. A dead mux has no connections to close."""
@@ -59,128 +166,146 @@ def _call(link: LinkRouter, method: str, **arguments: Any) -> Any:
     return link.context_by_id(link.mux_id).call_service(wire.LOGIN_SERVICE, method, **arguments)
 
 
-def _post(link: LinkRouter, context_id: int, key: bytes, notice: bytes) -> None:
-    link.send(link.mux_id, _native.Router.POST, struct.pack(">LL", context_id, len(key)) + key + notice)
+def _post(link: LinkRouter, context_id: int, key: str, notice: bytes) -> None:
+    header = struct.pack(">LL", context_id, len(key.encode()))
+    link.send(link.mux_id, _native.Router.POST, header + key.encode() + notice)
 
 
-def _send(link: LinkRouter, context_id: int, frame: bytes) -> Any:
-    receiver = mitogen.core.Receiver(link, persist=False, respondent=link.context_by_id(context_id))
-    link.send(context_id, frames.HANDLE, frame, receiver.handle)
-    return receiver
+def _exchange(link: LinkRouter, context_id: int, frame: bytes, patience: float) -> Reply:
+    receiver = mitogen.core.Receiver(link, respondent=link.context_by_id(context_id))
+    try:
+        link.send(context_id, frames.HANDLE, frame, receiver.handle)
+        try:
+            receiver.get(patience + len(frame) / _SLOWEST_LINK)
+        except (mitogen.core.ChannelError, mitogen.core.TimeoutError, MuxDied) as error:
+            raise _Unheard from error
+        return frames.unpack(receiver.get().data)
+    except mitogen.core.ChannelError:
+        raise Lost("The connection was lost while a command was running.") from None
+    finally:
+        receiver.close()
 
 
 class Login:
-    """One user's login on one host, which may not have been made yet. An empty command means the controller."""
+    """One user's login on one host, which may not have been made yet. All that lasts is kept by the mux."""
 
-    def __init__(self, muxes: Muxes, key: str, address: str, command: list[str], timeout: int, *, is_ssh: bool) -> None:
-        self._muxes, self._key, self._address, self._command = muxes, key, address, command
-        self._timeout, self._is_ssh = timeout, is_ssh
+    def __init__(self, muxes: Muxes, way: Way) -> None:
+        self._muxes, self.way = muxes, way
 
-    def _ask_mux(self, handle: int, key: str) -> tuple[LinkRouter, bytes]:
-        try:
-            link = self._muxes.link_for(self._address)
-            return link, link.ask(handle, key.encode())
-        except MuxDied:
-            # This job was not using it yet.
-            link = self._muxes.link_for(self._address)
-            return link, link.ask(handle, key.encode())
-
-    def has_failed(self, python: str) -> bool:
-        return bool(self._ask_mux(_native.Router.READ, self._key + python)[1])
-
-    def connect(self, python: str, timeout: int) -> str | None:
-        """Why there is no connection, if there is none."""
-        link = self._muxes.link_for(self._address)
-        how = {"key": self._key, "address": self._address, "command": self._command}
-        try:
-            answer: int | str = _call(link, "connect", python=python, timeout=timeout, **how)
-        except MuxDied:
-            return None
-        if isinstance(answer, int):
-            _post(link, answer, self._key.encode(), str(answer).encode())
-            self._note_heard(link, answer)
-            return None
-        if answer == frames.CANNOT_START:
-            _post(link, link.mux_id, (self._key + python).encode(), b"failed")
-        return answer
+    @functools.cached_property
+    def _key(self) -> str:
+        return hashlib.sha256(json.dumps(self.way.identity).encode()).hexdigest()
 
     @contextlib.contextmanager
-    def _leased(self) -> Iterator[tuple[LinkRouter, int | None]]:
-        link, notice = self._ask_mux(_native.Router.LEASE, self._key)
+    def _leased(self) -> Iterator[tuple[LinkRouter, dict[str, Any] | None]]:
+        link, notice = self._muxes.ask(self.way.address, _native.Router.LEASE, self._key)
+        facts = json.loads(notice) if notice else None
         try:
-            yield link, int(notice) if notice else None
+            yield link, facts
         finally:
-            if notice:
-                link.send(link.mux_id, _native.Router.RELEASE, int(notice).to_bytes(4))
-
-    def retire_others(self) -> None:
-        """Other users' logins on this host, whose processes would keep their accounts from being changed."""
-        self._muxes.tell_all("retire", address=self._address, kept=self._key)
+            if facts:
+                link.send(link.mux_id, _native.Router.RELEASE, facts["id"].to_bytes(4))
 
     def recall(self, question: str) -> bytes:
-        return self._ask_mux(_native.Router.READ, f"{self._key} {question}")[1]
+        return self._muxes.ask(self.way.address, _native.Router.READ, f"{self._key} {question}")[1]
 
     def remember(self, question: str, answer: bytes) -> None:
-        """For every worker, and for as long as the connection lasts."""
-        with self._leased() as (link, context_id):
-            if context_id is not None:
-                _post(link, context_id, f"{self._key} {question}".encode(), answer)
+        """For every worker, and for as long as the login lasts."""
+        with self._leased() as (link, facts):
+            if facts:
+                _post(link, facts["id"], f"{self._key} {question}", answer)
 
     def tell(self, request: dict[str, Any]) -> bool:
-        """Whether there is a connection to send it on."""
-        with self._leased() as (link, context_id):
-            if context_id is not None:
-                link.send(context_id, frames.HANDLE, frames.pack(request))
-        return context_id is not None
+        """Whether there is a login to send it to."""
+        with self._leased() as (link, facts):
+            if facts:
+                link.send(facts["id"], frames.HANDLE, frames.pack(request))
+        return bool(facts)
 
-    def _note_heard(self, link: LinkRouter, context_id: int) -> None:
-        # A container can be stopped or paused from one task to the next, so it is tested each time.
-        if self._is_ssh:
-            # Unlike the monotonic clock, this one runs while the controller is suspended.
-            _post(link, context_id, f"{self._key} {_LAST_HEARD}".encode(), str(time.time()).encode())
-
-    def _is_there(self, link: LinkRouter, context_id: int) -> bool:
-        """A connection can die unseen while it is idle. Found out by sending a module, that would cost the job."""
-        if not self._command or abs(time.time() - float(self.recall(_LAST_HEARD) or 0)) < _QUIET_SECONDS:
-            return True
+    def ask(self, request: dict[str, Any], *blobs: bytes) -> Reply:
+        """A request that no login has begun goes to a new one. None is begun twice."""
+        asked_before: list[str] = []
+        request = request | {"id": os.urandom(8).hex() + "\n", "asked_before": asked_before}
         try:
-            _send(link, context_id, frames.pack({"do": "nothing", "first": []})).get(self._timeout or None)
-        except (mitogen.core.ChannelError, MuxDied):
-            return False
-        except mitogen.core.TimeoutError:
-            if self._is_ssh:
-                # This login has kept ssh's master from expiring, and stock would now wait on it for good.
-                program, *rest = self._command
-                subprocess.run([program, "-O", "stop", *rest], stdin=subprocess.DEVNULL, capture_output=True)
-            return False
-        return True
-
-    def _exchange(self, link: LinkRouter, context_id: int, frame: bytes) -> Reply | None:
-        receiver = _send(link, context_id, frame)
-        try:
-            reply = frames.unpack(receiver.get().data)
-        except mitogen.core.ChannelError as error:
-            # The mux says so of a message that it could not pass on.
-            if str(error).startswith("no route to"):
-                return None
-            raise Lost from None
-        except BaseException:
-            # A timeout. As in stock, only a local module can be ended.
-            if not self._command:
-                link.send(context_id, frames.HANDLE, frames.pack({"do": "abandon", "handle": receiver.handle}))
+            for _ in range(4):
+                if reply := self._attempt(request, list(blobs)):
+                    return reply
+                self._connect(is_pipelined=bool(blobs[1]))
+            raise UseStock(Cause.CANNOT_SERVE)
+        except UseStock:
+            if asked_before:
+                raise Lost("The connection was lost, and the command may have begun.") from None
             raise
-        self._note_heard(link, context_id)
+
+    def _attempt(self, request: dict[str, Any], blobs: list[bytes]) -> Reply | None:
+        with self._leased() as (link, facts):
+            if facts is None:
+                return None
+            is_silent = False
+            try:
+                reply = self._send(link, facts, request, blobs) if self.way.is_current(facts["master"]) else None
+            except _Unheard as error:
+                reply, is_silent = None, isinstance(error.__cause__, mitogen.core.TimeoutError)
+        if reply is None or reply[0].get("refused") == frames.OUTDATED:
+            with contextlib.suppress(MuxDied):
+                # This login has kept ssh's master from expiring, and stock would now wait on a silent one for good.
+                _call(link, "retire", context_id=facts["id"], stop_master=is_silent)
+            return None
+        if "error" in reply[0]:
+            raise AnsibleError(f"Myelin's transport failed on the target: {reply[0]['error']}")
         return reply
 
-    def ask(self, request: dict[str, Any], *blobs: bytes) -> Reply | None:
-        """None means that there is no connection, and that nothing has been done."""
-        with self._leased() as (link, context_id):
-            if context_id is None:
-                return None
-            is_there = self._is_there(link, context_id)
-            reply = self._exchange(link, context_id, frames.pack(request, *blobs)) if is_there else None
-        if not is_there or (reply and reply[0].get("refused") == frames.OUTDATED):
-            with contextlib.suppress(MuxDied):
-                _call(link, "retire", context_id=context_id)
-            return None
+    def _send(self, link: LinkRouter, facts: dict[str, Any], request: dict[str, Any], blobs: list[bytes]) -> Reply:
+        patience = self.way.patience or STARTING_SECONDS
+        # A host that has restarted has no ledger, and a paused container would begin the command later. Unlike the
+        # monotonic clock, this one runs while the controller is suspended.
+        if abs(time.time() - float(self.recall(_LAST_HEARD) or 0)) >= self.way.quiet_seconds:
+            try:
+                _exchange(link, facts["id"], frames.pack({"libraries": []}), patience)
+            except Lost as error:
+                raise _Unheard from error
+        libraries = list(self._take_libraries(facts["id"], blobs))
+        try:
+            reply = _exchange(link, facts["id"], frames.pack(request | {"libraries": libraries}, *blobs), patience)
+        except _Unheard as error:
+            # The mux says so of a message that it could not pass on.
+            if not str(error.__cause__).startswith("no route to"):
+                request["asked_before"].append(facts["ledger"])
+            raise
+        if reply[0].get("refused") == frames.MAY_HAVE_BEGUN:
+            raise Lost("The connection was lost, and the command may have begun.")
+        # This login has read their ledgers.
+        request["asked_before"].clear()
+        for _, _, digest, is_included in libraries:
+            if is_included:
+                _post(link, facts["id"], f"{self._key} {facts['id']} {digest}", b"sent")
+        self._note_heard(link, facts)
         return reply
+
+    def _take_libraries(self, login_id: int, blobs: list[bytes]) -> Iterator[tuple[int, int, str, bool]]:
+        """Cuts the zip out of a script, and adds it as the last blob if the login lacks it."""
+        for index, blob in enumerate(blobs):
+            if blob.startswith(b"#!") and (found := _LIBRARY.search(blob)):
+                start = found.end()
+                library = blob[start : max(start, blob.find(b"\n", start))]
+                blobs[index] = blob[:start] + blob[start + len(library) :]
+                digest = hashlib.sha256(library).hexdigest()
+                is_included = not self.recall(f"{login_id} {digest}")
+                blobs += [library] * is_included
+                yield index, start, digest, is_included
+                return
+
+    def _note_heard(self, link: LinkRouter, facts: dict[str, Any]) -> None:
+        _post(link, facts["id"], f"{self._key} {_LAST_HEARD}", str(time.time()).encode())
+
+    def _connect(self, is_pipelined: bool) -> None:
+        way, link = self.way, self._muxes.link_for(self.way.address)
+        with contextlib.suppress(MuxDied):
+            answer = _call(link, "refusal", key=self._key)
+            if answer is None:
+                how = {"address": way.address, "command": way.command, "timeout": STARTING_SECONDS + way.patience}
+                answer = _call(link, "connect", key=self._key, master=way.reach(is_pipelined), **how)
+            if isinstance(answer, str):
+                raise UseStock(CAUSES[answer])
+            _post(link, answer["id"], self._key, json.dumps(answer).encode())
+            self._note_heard(link, answer)

@@ -1,0 +1,56 @@
+"""The requests that a login has begun, for its successor to read if the connection is lost.
+
+The file is in memory, so that it cannot outlast a crash and lack its last lines.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import glob
+import os
+import signal
+import tempfile
+import time
+
+_OLDEST_SECONDS = 3600
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._fd, self.path = -1, ""
+        # Those of logins that were cut off and had no successor. A live login that loses its own is only replaced.
+        for path in glob.glob("/dev/shm/myelin-ledger-*"):
+            with contextlib.suppress(OSError):
+                if time.time() - os.lstat(path).st_mtime > _OLDEST_SECONDS:
+                    os.unlink(path)
+        with contextlib.suppress(OSError):
+            self._fd, self.path = tempfile.mkstemp(prefix=f"myelin-ledger-{os.getpid()}-", dir="/dev/shm")
+
+    def note(self, request: str) -> bool:
+        """Whether it may begin. A successor removes the file before reading it, so it misses none that does."""
+        if not self.path:
+            return True
+        try:
+            return os.write(self._fd, request.encode()) == len(request) and os.fstat(self._fd).st_nlink > 0
+        except OSError:
+            return False
+
+    def remove(self) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(self.path)
+
+
+@functools.lru_cache(maxsize=None)
+def take_over(path: str) -> str | None:
+    """What another login has begun, which can then begin nothing more. None if that cannot be told."""
+    try:
+        with open(path) as file:
+            os.unlink(path)
+            begun = file.read() if os.fstat(file.fileno()).st_uid == os.getuid() else None
+    except OSError:
+        return None
+    # If it was silent because it had been stopped, it can now find its connection gone, and end.
+    with contextlib.suppress(OSError):
+        os.kill(int(path.split("-")[2]), signal.SIGCONT)
+    return begun

@@ -1,0 +1,58 @@
+"""Adding to the script that Ansible builds for a module the one statement that looks for a warm interpreter.
+
+All else in it stays, so it reaches Python as in stock, sudo logs the same, and Python can run it unaided.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import socket
+import sys
+
+# Printed to tell the worker that a warm interpreter took part. No JSON has it.
+MARK = b"\0warm\0"
+# The script's first statement, on the end of which no line gets another number.
+_FIRST_STATEMENT = re.compile(rb"\n(from __future__ import annotations|_ANSIBALLZ_WRAPPER = True)")
+# Any Python can parse this. `_myelin` is set where the script is being run for another process.
+_STATEMENT = (
+    '; "_myelin" in globals() or __import__("sys").hexversion < 0x3080000'
+    ' or eval(compile({!a}, "<myelin>", "exec"), dict(GIVEN={!a}))'
+)
+
+
+class Anchor:
+    """A socket that is never answered. Warm interpreters connect to it, and end when it is closed."""
+
+    def __init__(self, sources: tuple[str, str]) -> None:
+        self._socket = socket.socket(socket.AF_UNIX)
+        address = "myelin-" + os.urandom(8).hex()
+        self._socket.bind("\0" + address)
+        self._socket.listen(4096)
+        # Anybody can list addresses. The key keeps them from telling anything of a task's environment.
+        key = int.from_bytes(os.urandom(8), "big") % sys.maxsize
+        self.facts = (*sources, address, key, os.readlink("/proc/self/exe"))
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def statement(handover: str, *given: object) -> bytes:
+    """Takes an anchor's facts, and then the module's."""
+    return _STATEMENT.format(handover + "\nmain(*GIVEN)", (MARK, *given)).encode()
+
+
+def add_to_script(script: bytes, addition: bytes) -> bytes:
+    first = _FIRST_STATEMENT.search(script)
+    return script[: first.end()] + addition + script[first.end() :] if first else script
+
+
+def add_to_file(path: str, addition: bytes) -> None:
+    """If it cannot be written, or there is no room, it stays as it is."""
+    with contextlib.suppress(OSError), open(path, "r+b", buffering=0) as file:
+        script = file.readall()
+        if file.write(addition) == len(addition):
+            os.pwrite(file.fileno(), add_to_script(script, addition), 0)
+        else:
+            file.truncate(len(script))
