@@ -29,15 +29,17 @@ demo: build/env/demo/installed
 	build/env/demo/bin/python -m benches.demo
 
 test: lint test-rust system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
-	DIFFERENTIAL_MODELS=pool,threading build/env/$(NEWEST)/bin/python $(PYTEST) -k 'not ($(SLOW))'
-	DIFFERENTIAL_MODELS=pool build/env/$(OLDEST)/bin/python $(PYTEST) $(PER_RELEASE) -k 'not ($(SLOW) or $(SLOW_TWICE))'
+	DIFFERENTIAL_MODELS=pool,threading build/env/$(NEWEST)/bin/python $(PYTEST) --suite quick
+	DIFFERENTIAL_MODELS=pool build/env/$(OLDEST)/bin/python $(PYTEST) --suite quick $(PER_RELEASE)
+	_MYELIN_AUDIT=1 DIFFERENTIAL_MODELS=pool DIFFERENTIAL_SEEDS=3-4 build/env/$(NEWEST)/bin/python $(PYTEST) $(AUDIT_SAMPLE)
+	$(if $(filter 0,$(shell id -u)),build/env/$(NEWEST)/bin/python -m tests.upstream --model pool $(UPSTREAM_SAMPLE),\
+		@echo "Upstream's targets need root, and were left out.")
 
 # The tests whose outcome depends on the release of ansible-core.
 PER_RELEASE := tests/cases tests/differential tests/reliability tests/mitogen tests/transport tests/ansible/speed \
-	tests/ansible/test_fallbacks.py tests/patching
-# What `make test` has no time for, or none on both releases. `make test-long` runs these, and the other models.
-SLOW := test_transfers or large_role or connection_delegation or strategies_mixed or check_and_diff
-SLOW_TWICE := everyday_modules or test_limits or test_chaos or test_selection or test_harness
+	tests/ansible/test_fallbacks.py tests/patching tests/loops
+AUDIT_SAMPLE := tests/differential/test_generated.py
+UPSTREAM_SAMPLE := loop_control lookup_vars
 
 lint: $(TOOLS)/ruff
 	cargo fmt --check
@@ -54,8 +56,7 @@ test-rust:
 # The tests that depend most on the release. For all of them:
 # make test-matrix MATRIX_TESTS=tests MATRIX_MODELS=pool,forking,threading
 MATRIX_MODELS ?= pool,threading
-MATRIX_TESTS ?= tests/ansible/speed tests/transport tests/differential tests/reliability/test_worker_deaths.py \
-	-k 'not (everyday or transfers or large_role or delegation or become or generated or harness or support)'
+MATRIX_TESTS ?= tests/ansible/speed tests/transport tests/differential tests/reliability/test_worker_deaths.py
 
 test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
 	failed=; for env in $(call nonempty,MATRIX); do echo "== $$env"; \
@@ -63,7 +64,7 @@ test-matrix: system $(foreach env,$(MATRIX),$(call ready,$(env)))
 	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 test-generated: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m '' tests/differential/test_generated.py
+	$(PYTHON) $(PYTEST) --suite generated
 
 # The comparisons, generated playbooks, cases and chaos, while Myelin checks that each job is as in a fresh fork.
 # The audit's own tests come first, since an audit that is not working finds nothing.
@@ -72,21 +73,22 @@ AUDIT_TESTS ?= tests/differential tests/cases tests/reliability/test_chaos.py \
 	-k 'not (test_network or (switch_constantly and 48) or (test_case and (forking or -stock)))'
 
 test-audit: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m '' tests/ansible/audit
-	_MYELIN_AUDIT=1 DIFFERENTIAL_MODELS=$(AUDIT_MODELS) $(PYTHON) $(PYTEST) -m '' --timeout 600 $(AUDIT_TESTS)
+	$(PYTHON) $(PYTEST) --suite audit
+	_MYELIN_AUDIT=1 DIFFERENTIAL_MODELS=$(AUDIT_MODELS) $(PYTHON) $(PYTEST) --suite all --timeout 600 $(AUDIT_TESTS)
 
 test-chaos: system $(call ready,$(ENV))
-	$(PYTHON) $(PYTEST) -m '' tests/reliability/test_chaos.py
+	$(PYTHON) $(PYTEST) --suite chaos
 
 test-soak: $(call ready,$(ENV))
-	$(PYTHON) -m pytest -s -m long tests/reliability/test_soak.py
+	$(PYTHON) -m pytest -s --suite soak
 
-# Every long test that has no other target.
-test-long: system $(call ready,$(ENV)) $(call ready,$(OLDEST))
-	$(PYTHON) $(PYTEST) -m long --ignore tests/ecosystem --ignore tests/packaging --ignore tests/ansible/audit \
-		-k 'not (test_generated or test_chaos or test_soak or test_containers)'
-	$(PYTHON) $(PYTEST) tests/differential
-	build/env/$(OLDEST)/bin/python $(PYTEST) tests/differential tests/reliability
+# Every long test that has no other target, and the quick comparisons under every model.
+test-long: system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
+	build/env/$(NEWEST)/bin/python $(PYTEST) --suite long
+	build/env/$(OLDEST)/bin/python $(PYTEST) --suite long
+	build/env/$(OLDEST)/bin/python $(PYTEST) --suite quick $(addprefix --ignore ,$(PER_RELEASE))
+	DIFFERENTIAL_MODELS=forking build/env/$(NEWEST)/bin/python $(PYTEST) tests/differential
+	DIFFERENTIAL_MODELS=forking,threading build/env/$(OLDEST)/bin/python $(PYTEST) tests/differential
 
 # TARGETS takes names and options, as in: make test-upstream TARGETS='--resume --audit'
 # With none, the controller's targets run, and then those of modules and actions by Mitogen's transport.
@@ -99,16 +101,16 @@ test-upstream: system $(call ready,$(ENV))
 test-containers: $(call ready,$(ENV))
 	@scripts/system-packages dockerd:docker.io podman:podman runc:runc
 	$(PYTHON) $(PIP) --upgrade --no-deps --target build/collections 'ansible==13.*'
-	$(PYTHON) $(PYTEST) -m long tests/transport/test_containers.py
+	$(PYTHON) $(PYTEST) --suite containers
 
 # These tools go in an environment of their own, since some of them add plugins to pytest and to Ansible.
 test-ecosystem: system $(call ready,$(NEWEST)-tools)
 	build/env/$(NEWEST)-tools/bin/python $(PIP) -r tests/ecosystem/requirements.txt
-	build/env/$(NEWEST)-tools/bin/python -m pytest -q -m long tests/ecosystem
+	build/env/$(NEWEST)-tools/bin/python -m pytest -q --suite ecosystem
 
 test-packaging: wheel $(call ready,$(NEWEST)-tools)
 	build/env/$(NEWEST)-tools/bin/python $(PIP) uv pipx maturin
-	build/env/$(NEWEST)-tools/bin/python -m pytest -q -m long tests/packaging
+	build/env/$(NEWEST)-tools/bin/python -m pytest -q --suite packaging
 
 # Shows what has changed in the functions that patches rely on. ACCEPT=1 records those bodies as read.
 fingerprints: $(call ready,$(NEWEST))

@@ -8,9 +8,17 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.reliability.tools")
 
-from tests.support import selection  # noqa: E402
+from tests.support import selection, suites  # noqa: E402
 from tests.support.leftovers import MARKER, Leftovers  # noqa: E402
 from tests.support.project import Project  # noqa: E402
+
+
+def pytest_addoption(parser):
+    suites.add_option(parser)
+
+
+def pytest_collection_modifyitems(config, items):
+    suites.select(config, items)
 
 
 def pytest_configure(config):

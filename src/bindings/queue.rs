@@ -1,4 +1,3 @@
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
@@ -10,7 +9,7 @@ use super::spawner::Child;
 use super::waiting::{self, wait_for};
 use crate::framing::Duplex;
 use crate::lock;
-use crate::queue::{Event, Header, Queue};
+use crate::queue::{Event, Header, Inbox, Queue};
 
 pyo3::import_exception!(queue, Empty);
 
@@ -25,30 +24,13 @@ type RawEvent<'py> = (u64, Option<u64>, Option<Bound<'py, PyBytes>>);
 pub struct ResultQueue {
     owner: Owner,
     queue: Queue,
-    /// Read from the sockets and not yet handed out: at most one batch.
-    unread: Mutex<VecDeque<Vec<u8>>>,
+    inbox: Inbox,
 }
 
 impl ResultQueue {
     fn next_payload(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<Vec<u8>> {
         self.owner.check("ResultQueue")?;
-        if let Some(payload) = lock(&self.unread).pop_front() {
-            return Ok(payload);
-        }
-        let attempt = |slice| {
-            let payloads = self
-                .queue
-                .poll(slice)?
-                .into_iter()
-                .filter_map(|event| match event {
-                    Event::Message { payload, .. } => Some(payload),
-                    _ => None,
-                });
-            let mut unread = lock(&self.unread);
-            unread.extend(payloads);
-            Ok(unread.pop_front())
-        };
-        wait_for(py, timeout, attempt)?.ok_or_else(|| Empty::new_err(()))
+        wait_for(py, timeout, |slice| self.inbox.next(&self.queue, slice))?.ok_or_else(|| Empty::new_err(()))
     }
 }
 
@@ -65,7 +47,7 @@ impl ResultQueue {
         Ok(Self {
             owner: Owner::current(),
             queue: Queue::new().map_err(to_python)?,
-            unread: Mutex::default(),
+            inbox: Inbox::default(),
         })
     }
 
@@ -87,12 +69,12 @@ impl ResultQueue {
     fn get_many<'py>(&self, py: Python<'py>, timeout: Option<f64>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let mut objects = vec![self.get(py, timeout)?];
         loop {
-            let Some(payload) = lock(&self.unread).pop_front() else {
+            let Some(payload) = self.inbox.take() else {
                 return Ok(objects);
             };
             let Ok(object) = unpickle(py, &payload) else {
                 // Raising now would lose the good messages before it, so the next call raises.
-                lock(&self.unread).push_front(payload);
+                self.inbox.put_back(payload);
                 return Ok(objects);
             };
             objects.push(object);

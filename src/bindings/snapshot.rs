@@ -4,10 +4,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PySet, PyString, PyTuple, PyType};
+use pyo3::{PyTraverseError, PyVisit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::sys::python::{dict_holds, list_holds};
@@ -33,11 +33,11 @@ impl Container {
         }
     }
 
-    fn address(&self) -> usize {
+    fn object(&self) -> &Py<PyAny> {
         match self {
-            Self::Dict(dict) => address(dict),
-            Self::List(list) => address(list),
-            Self::Set(set) => address(set),
+            Self::Dict(dict) => dict.as_any(),
+            Self::List(list) => list.as_any(),
+            Self::Set(set) => set.as_any(),
         }
     }
 
@@ -204,14 +204,35 @@ impl Snapshot {
     fn unchanged(&self, py: Python<'_>) -> bool {
         self.0.unchanged(py)
     }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        let record = &self.0;
+        let recorded = record.containers.iter().map(|(container, _)| container.object());
+        let measured = record.lengths.iter().map(|(container, _)| container.object());
+        let others = record
+            .others
+            .values()
+            .flat_map(|(kind, objects)| objects.iter().chain([kind.as_any()]));
+        let mut held = recorded.chain(measured).chain(others).chain(&record.items);
+        held.try_for_each(|object| visit.call(object))
+    }
+}
+
+/// By a value's address and by whether all of it was asked for. The value is held, so that its address stays its own.
+type Snapshots = FxHashMap<(usize, bool), (Py<PyAny>, Py<Snapshot>)>;
+
+fn traverse(snapshots: &Snapshots, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+    snapshots.values().try_for_each(|(value, snapshot)| {
+        visit.call(value)?;
+        visit.call(snapshot)
+    })
 }
 
 /// Snapshots of values that job after job receives, so that each is recorded only once.
 #[pyclass(module = "ansible_myelin._native")]
 #[derive(Default)]
 pub struct SnapshotCache {
-    /// By address and by whether all was asked for. The value is held, so that its address stays its own.
-    records: FxHashMap<(usize, bool), (Py<PyAny>, Arc<Record>)>,
+    records: Snapshots,
     size: usize,
 }
 
@@ -221,6 +242,10 @@ impl SnapshotCache {
     fn new() -> Self {
         Self::default()
     }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        traverse(&self.records, &visit)
+    }
 }
 
 impl SnapshotCache {
@@ -228,15 +253,22 @@ impl SnapshotCache {
     const LIMIT: usize = 1_000_000;
     const RECORD_COST: usize = 100;
 
-    fn record_of(&mut self, value: &Bound<'_, PyAny>, whole: bool) -> Arc<Record> {
-        let entry = self.records.entry((value.as_ptr().addr(), whole));
-        let (_, record) = entry.or_insert_with(|| {
-            let record = Record::of(value, if whole { usize::MAX } else { ITEMS_PER_VARIABLE });
-            let unrecorded: usize = record.lengths.iter().map(|(_, length)| length).sum();
-            self.size += Self::RECORD_COST + record.items.len() + unrecorded.min(Self::LIMIT / 100);
-            (value.clone().unbind(), Arc::new(record))
-        });
-        Arc::clone(record)
+    fn get(&self, value: &Bound<'_, PyAny>, whole: bool) -> Option<Py<Snapshot>> {
+        let (_, snapshot) = self.records.get(&(value.as_ptr().addr(), whole))?;
+        Some(snapshot.clone_ref(value.py()))
+    }
+
+    /// Gives what it has evicted. Freeing that can run Python code, and so let in a thread that wants the cache.
+    fn insert(&mut self, value: &Bound<'_, PyAny>, whole: bool, snapshot: Py<Snapshot>) -> Option<Self> {
+        let evicted = (self.size > Self::LIMIT).then(|| std::mem::take(self));
+        let record = &snapshot.get().0;
+        let unrecorded: usize = record.lengths.iter().map(|(_, length)| length).sum();
+        self.size += Self::RECORD_COST + record.items.len() + unrecorded.min(Self::LIMIT / 100);
+        let key = (value.as_ptr().addr(), whole);
+        self.records
+            .entry(key)
+            .or_insert_with(|| (value.clone().unbind(), snapshot));
+        evicted
     }
 }
 
@@ -246,7 +278,7 @@ pub struct Watch {
     cache: Py<SnapshotCache>,
     listed: Py<PySet>,
     is_deep: bool,
-    records: FxHashMap<(usize, bool), (Py<PyAny>, Arc<Record>)>,
+    records: Snapshots,
 }
 
 #[pymethods]
@@ -279,41 +311,67 @@ impl Watch {
         if std::mem::replace(&mut self.is_deep, true) {
             return Ok(Vec::new());
         }
-        let partial = self.records.values().filter(|(_, record)| record.is_partial);
+        let partial = self
+            .records
+            .values()
+            .filter(|(_, snapshot)| snapshot.get().0.is_partial);
         self.add(py, partial.map(|(value, _)| value.bind(py).clone()).collect())
     }
 
     fn unchanged(&self, py: Python<'_>) -> bool {
-        self.records.values().all(|(_, record)| record.unchanged(py))
+        self.records
+            .values()
+            .all(|(_, snapshot)| snapshot.get().unchanged(py))
     }
 
     fn covers(&self, object: &Bound<'_, PyAny>) -> bool {
-        let mut containers = self.records.values().flat_map(|(_, record)| &record.containers);
-        containers.any(|(container, _)| container.address() == object.as_ptr().addr())
+        let mut containers = self
+            .records
+            .values()
+            .flat_map(|(_, snapshot)| &snapshot.get().0.containers);
+        containers.any(|(container, _)| container.object().is(object))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.cache)?;
+        visit.call(&self.listed)?;
+        traverse(&self.records, &visit)
     }
 }
 
 impl Watch {
     fn add(&mut self, py: Python<'_>, values: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<Py<PyAny>>> {
-        let mut cache = self.cache.bind(py).try_borrow_mut()?;
-        let evicted = (cache.size > SnapshotCache::LIMIT).then(|| std::mem::take(&mut *cache));
+        let cache = self.cache.bind(py);
         let mut unlisted = Vec::new();
         for value in values {
             let key = (value.as_ptr().addr(), self.is_deep);
             if self.records.contains_key(&key) {
                 continue;
             }
-            let record = cache.record_of(&value, self.is_deep);
-            for (kind, objects) in record.others.values() {
+            let known = cache.try_borrow()?.get(&value, self.is_deep);
+            let snapshot = if let Some(snapshot) = known {
+                snapshot
+            } else {
+                let room = if self.is_deep {
+                    usize::MAX
+                } else {
+                    ITEMS_PER_VARIABLE
+                };
+                // Making an object can start the collector, so the cache is not borrowed meanwhile.
+                let snapshot = Py::new(py, Snapshot(Record::of(&value, room)))?;
+                let evicted = cache
+                    .try_borrow_mut()?
+                    .insert(&value, self.is_deep, snapshot.clone_ref(py));
+                drop(evicted);
+                snapshot
+            };
+            for (kind, objects) in snapshot.get().0.others.values() {
                 if !self.listed.bind(py).contains(kind)? {
                     unlisted.extend(objects.iter().map(|object| object.clone_ref(py)));
                 }
             }
-            self.records.insert(key, (value.unbind(), record));
+            self.records.insert(key, (value.unbind(), snapshot));
         }
-        // Freeing values can run Python code, and so let in another thread that wants the cache.
-        drop(cache);
-        drop(evicted);
         Ok(unlisted)
     }
 }

@@ -4,6 +4,7 @@
 //! for, so a slow reader slows the writers and does not grow.
 
 mod header;
+mod inbox;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use std::sync::{Mutex, TryLockError};
 use std::time::Duration;
 
 pub use header::Header;
+pub use inbox::Inbox;
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Registry, Token, Waker};
 use nix::unistd::Pid;

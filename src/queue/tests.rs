@@ -85,3 +85,16 @@ fn an_unread_queue_pushes_back() {
     assert!(accepted < 10_000);
     assert_eq!(queue.poll(PATIENCE).unwrap().len(), accepted);
 }
+
+#[test]
+fn an_inbox_keeps_the_order_of_what_is_put_back() {
+    let (queue, inbox) = (Queue::new().unwrap(), Inbox::default());
+    let writer = Duplex::<Header>::new(queue.open_channel().unwrap().1).unwrap();
+    for payload in [b"one", b"two"] {
+        assert!(writer.send(&Header::new(0, payload).unwrap(), payload).unwrap());
+    }
+    inbox.put_back(inbox.next(&queue, PATIENCE).unwrap().unwrap());
+    assert_eq!(inbox.next(&queue, PATIENCE).unwrap().unwrap(), b"one");
+    assert_eq!(inbox.next(&queue, PATIENCE).unwrap().unwrap(), b"two");
+    assert_eq!(inbox.next(&queue, Duration::ZERO).unwrap(), None);
+}

@@ -21,6 +21,7 @@ def closed_port():
 
 
 @both_ways
+@pytest.mark.long
 def test_transfers_delegation_resets_and_an_unreachable_host(scenario, sshd, closed_port, leftovers, mitogen):
     leftovers.allow("async_wrapper")
     project = scenario("remote", sshd=sshd)
@@ -47,6 +48,7 @@ def test_become_through_sudo(scenario, sshd, mitogen):
     assert users == {"h1": "nobody", "h2": sshd.user, "h3": "nobody"}
 
 
+@pytest.mark.long
 def test_mitogen_connection_delegation(scenario, sshd):
     stock = compare(scenario("remote", sshd=sshd), "hop.yml", mitogen=True).stock
     assert stock.total("ok") == 4

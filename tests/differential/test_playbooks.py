@@ -33,6 +33,7 @@ def test_tags_start_at_task_and_too_many_failures(scenario):
     [["free", "linear", "host_pinned"], ["mitogen_free", "linear", "mitogen_host_pinned", "mitogen_linear"]],
     ids=["stock", "mitogen"],
 )
+@pytest.mark.long
 def test_strategies_mixed_in_one_playbook(scenario, strategies):
     project = scenario("strategies")
     common = {
@@ -67,6 +68,7 @@ def test_meta_actions_and_fact_caches(scenario, cache):
     assert all(each == stored[0] for each in stored)
 
 
+@pytest.mark.long_on_oldest
 def test_everyday_modules(scenario):
     for model, run in compare(scenario("modules"), "site.yml", "--diff").myelin.items():
         lane = {"pool": "persistent", "forking": "fork", "threading": "thread"}[model]
@@ -76,6 +78,7 @@ def test_everyday_modules(scenario):
         assert run.report["jobs"][lane] == sum(run.report["jobs"].values()) == len(run.jobs)
 
 
+@pytest.mark.long
 def test_check_and_diff_mode(scenario):
     project = scenario("modules")
     stock = compare(project, "check.yml", "--check", "--diff").stock
@@ -136,6 +139,7 @@ def test_lookups_are_evaluated_as_often(scenario):
     assert "3 tally" in counts
 
 
+@pytest.mark.long
 def test_a_large_role_stays_in_reused_workers(make_project):
     def lanes(run, model):
         wanted = {"pool": "persistent", "forking": "fork", "threading": "thread"}[model]

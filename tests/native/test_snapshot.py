@@ -1,5 +1,9 @@
+import gc
+import weakref
+
 import pytest
 
+from ansible_myelin import _native
 from ansible_myelin._native import Snapshot, SnapshotCache, Watch
 
 CHANGES = {
@@ -68,3 +72,23 @@ def test_a_large_value_counts_by_its_length_until_all_is_asked_for():
 def test_a_watch_gives_the_objects_that_it_cannot_see_into():
     value = nested() | {"deep": [{"buffer": bytearray()}]}
     assert new_watch().add_values(value, frozenset()) == [value["subclass"], bytearray()]
+
+
+@pytest.mark.parametrize("holder", ["snapshot", "watch", "read"])
+def test_a_cycle_through_a_native_object_is_collected(holder):
+    class Owner:
+        pass
+
+    owner = Owner()
+    if holder == "snapshot":
+        owner.held = _native.Snapshot({"owner": [owner]})
+    elif holder == "watch":
+        owner.held = _native.Watch(_native.SnapshotCache(), set())
+        owner.held.add_values({"owner": [owner]}, frozenset())
+    else:
+        owner.held = _native.Reader([Owner], [str], [list], 1000).read({"owner": [owner]}, ("owner",))
+    assert owner.held
+    reference = weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert reference() is None

@@ -12,6 +12,8 @@ import pytest
 from tests.reliability.tools import WAYS, across, limit, linux_only, play, unwrapped, using
 from tests.support.project import BIN
 
+pytestmark = pytest.mark.long_on_oldest
+
 UNTHREADED = [way for way in WAYS if "threading" not in way]
 READ_ONLY_SHM = 'mount -t tmpfs -o ro none /dev/shm && exec "$@"'
 

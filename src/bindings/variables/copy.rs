@@ -1,8 +1,8 @@
 //! The two deep copies that Ansible makes of nearly all data: when it renders it, and for callbacks.
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyType};
+use pyo3::{PyTraverseError, PyVisit, intern};
 
 use super::{MOST_DEPTH, Table, tags_of};
 
@@ -110,6 +110,19 @@ impl Copier {
 
 #[pymethods]
 impl Copier {
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.kinds.traverse(&visit)?;
+        let untagged = self.kinds.0.values().filter_map(|(_, kind)| match kind {
+            Kind::Tagged(plain) => Some(plain),
+            _ => None,
+        });
+        let mut held =
+            untagged
+                .chain(&self.idle_tags)
+                .chain([&self.tagged_dict, &self.tagged_list, &self.trust_tag]);
+        held.try_for_each(|kind| visit.call(kind))
+    }
+
     #[new]
     #[pyo3(signature = (*, plain, tagged, lazy, unread, trust_tag, idle_tags))]
     fn new<'py>(

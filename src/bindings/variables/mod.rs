@@ -3,9 +3,9 @@
 mod copy;
 mod read;
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
+use pyo3::{PyTraverseError, PyVisit, intern};
 use rustc_hash::FxHashMap;
 
 pub use copy::Copier;
@@ -21,6 +21,10 @@ impl<T> Table<T> {
     fn new<'py>(entries: impl IntoIterator<Item = (Bound<'py, PyType>, T)>) -> Self {
         let keyed = |(kind, known): (Bound<'py, PyType>, T)| (kind.as_ptr().addr(), (kind.unbind(), known));
         Self(entries.into_iter().map(keyed).collect())
+    }
+
+    fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.0.values().try_for_each(|(kind, _)| visit.call(kind))
     }
 
     fn get(&self, value: &Bound<'_, PyAny>) -> Option<&T> {

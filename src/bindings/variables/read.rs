@@ -4,6 +4,7 @@ use std::slice::Iter;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString, PyTuple, PyType};
+use pyo3::{PyTraverseError, PyVisit};
 
 use super::{MOST_DEPTH, Table, has_tags, tags_of};
 
@@ -65,6 +66,10 @@ impl Reader {
         }
         let kinds = Table::new(entries);
         Ok(Self { kinds, most_bytes })
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.kinds.traverse(&visit)
     }
 
     fn read(
@@ -240,6 +245,19 @@ impl Read {
             }
         }
         Ok(false)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.reader)?;
+        visit.call(&self.path)?;
+        self.nodes.iter().try_for_each(|node| match node {
+            Node::Absent => Ok(()),
+            Node::Leaf(leaf) => visit.call(leaf),
+            Node::Step(shell) | Node::Container(shell, _) => {
+                visit.call(&shell.kind)?;
+                visit.call(&shell.tags)
+            }
+        })
     }
 
     #[staticmethod]
