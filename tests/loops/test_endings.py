@@ -19,6 +19,21 @@ WAITING = {
     "raw": "echo $$ >> {{ scratch }}/{{ item }}; exec sleep {{ 600 if item else 0 }}",
     "loop": [0, 1, 2],
 }
+SCARCE = """
+    import errno, psutil
+    from ansible.plugins.callback import CallbackBase
+    from ansible_myelin import _native
+
+    def fork(title, fork=_native.fork):
+        if len(psutil.Process().children()) >= %d:
+            raise OSError(errno.EAGAIN, "Resource temporarily unavailable")
+        return fork(title)
+
+    _native.fork = fork
+
+    class CallbackModule(CallbackBase):
+        pass
+"""
 
 
 def start_waiting(project, model, task=WAITING, **how):
@@ -91,3 +106,19 @@ def test_fewer_items_run_under_a_limit_on_open_files(make_loops):
     )
     assert forked_items(run.expect(0)) == {"many": set(range(25))}
     assert " ".join(run.stderr.split()).count("asks, because of the limit of 64 open files") == 1
+
+
+@long
+@pytest.mark.parametrize(
+    ("room", "loops"), [(0, {"side_by_side": 0, "in_order": 1}), (2, {"side_by_side": 1, "in_order": 0})]
+)
+def test_each_item_runs_once_when_forks_fail(make_loops, room, loops):
+    """Root is exempt from the limit on processes, so a callback plugin stands in for it."""
+    project = make_loops()
+    project.write("callback_plugins/scarce.py", SCARCE % room)
+    write_play(project, {"raw": "echo {{ item }} >> {{ scratch }}/ran; sleep 1", "loop": list(range(5))}, forks=5)
+    env = {"ANSIBLE_CALLBACK_PLUGINS": project.folder / "callback_plugins"}
+    run = project.playbook("site.yml", model="pool", env=env).expect(0)
+    assert sorted(read(project.scratch / "ran").split()) == list("01234")
+    assert run.report["loops"] == loops
+    assert ("Myelin runs fewer items at once" in run.stderr) == bool(room)

@@ -43,11 +43,11 @@ def test_items_side_by_side(make_loops, hosts, arguments, models, mitogen):
 def test_items_that_depend_on_earlier_ones_run_in_order(make_loops, hosts, models):
     runs = compare(make_loops(hosts), "in_order.yml", "-v", "--diff", models=models, lanes=lanes_of_loops)
     for run in runs.myelin.values():
-        reasons = {"register": 4, "action": 2, "facts": 1, "template": 1, "pause": 1}
+        reasons = {"register": 5, "action": 2, "facts": 1, "template": 1, "pause": 1}
         assert run.report["loops_in_order"] == {reason: count * hosts for reason, count in reasons.items()}
         assert forked_items(run) == {"register in a later item's file": {0}}
         notices = re.findall(r"Myelin runs the loop of '(.*)' in order, because (.*)\.", run.stderr)
-        assert len(notices) == len(dict(notices)) == 9
+        assert len(notices) == len(dict(notices)) == 10
         assert dict(notices)["pause"] == "it has loop_control.pause"
 
 

@@ -14,6 +14,10 @@
       raw: echo {{ lookup('vars', 'fou' ~ 'nd', default={}).rc | default('none') }}
       loop: [1, 2]
       register: found
+    - name: register in a lookup's term
+      raw: echo {{ lookup('pipe', 'echo {{ piped.rc | default(9) }}') }}
+      loop: [1, 2]
+      register: piped
     - name: register in a condition
       raw: "true"
       loop: [1, 2, 3]

@@ -61,8 +61,8 @@ def seated(connection: Any, command: list[bytes], loop_name: str) -> Iterator[li
             return
         assert path is not None
         group = next(seat for seat in itertools.count() if _try_lock(file, turn + 1 + seat)) // _SEATS_PER_MASTER
-        # Only ssh knows what a path with tokens stands for.
-        if group or "%" in path:
+        # Only ssh knows what a path with tokens or variables stands for.
+        if group or "%" in path or "$" in path:
             folder = unfrackpath(connection.get_option("control_path_dir"))
             os.makedirs(folder, 0o700, exist_ok=True)
             path = os.path.join(folder, _digest(loop_name, server, str(connection.user), path, group))

@@ -36,6 +36,10 @@ def built_in_name(path: str | None) -> str | None:
     return str(path).rpartition("/")[2].removesuffix(".py") if is_built_in else None
 
 
+def _has_braces(text: str) -> bool:
+    return "{{" in text or "{%" in text
+
+
 def _constant(arguments: list[nodes.Expr], place: int) -> str | None:
     node = arguments[place] if place < len(arguments) else None
     return node.value if isinstance(node, nodes.Const) and isinstance(node.value, str) else None
@@ -62,14 +66,14 @@ class Reading:
                 if id(value) not in self._containers:
                     self._containers[id(value)] = value
                     pending += value.values() if isinstance(value, dict) else value
-            elif (text := loop_items.renderable_text(value)) and ("{{" in text or "{%" in text):
+            elif (text := loop_items.renderable_text(value)) and _has_braces(text):
                 pending += self._parse(text)
 
     def add_conditions(self, conditions: object) -> None:
         for condition in conditions if isinstance(conditions, list) else [conditions]:
             if isinstance(condition, str):
                 # What a condition with braces renders to is evaluated again.
-                has_braces = "{{" in condition or "{%" in condition
+                has_braces = _has_braces(condition)
                 self.reads_any |= has_braces
                 self.add_values(self._parse(condition if has_braces else f"{{{{ {condition} }}}}"))
 
@@ -116,6 +120,10 @@ class Reading:
         if not isinstance(call.node, nodes.Name):
             self.has_effects |= not (isinstance(call.node, nodes.Getattr) and call.node.attr in _READING_METHODS)
         elif call.node.name in LOOKUP_FUNCTIONS:
+            # Ansible renders a lookup's terms once more.
+            for term in call.find_all(nodes.Const):
+                if isinstance(term.value, str) and _has_braces(term.value):
+                    self.add_values(self._parse(term.value))
             name = _constant(call.args, 0)
             lookup = name and built_in_name(loaders.lookup_loader.find_plugin(name))
             if lookup == "template" and len(call.args) == 2 and not (call.kwargs or call.dyn_args or call.dyn_kwargs):
