@@ -14,7 +14,7 @@ from ansible import constants
 from ansible.vars import reserved
 
 from ansible_myelin import _native
-from ansible_myelin._ansible.common import clones, deferred, events
+from ansible_myelin._ansible.common import clones, events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.plugins import vetting
 from ansible_myelin._ansible.speed import lazy_vars
@@ -110,7 +110,7 @@ class Layers(Optimisation):
     def make(self, get_vars: Function, manager: Any, args: tuple[Any, ...], arguments: dict[str, Any]) -> Any:
         # Merging dicts into each other gives another result in another order, and debugging names each layer.
         is_simple = not (args or constants.DEFAULT_HASH_BEHAVIOUR == "merge" or constants.DEFAULT_DEBUG)
-        may_wait = self._may_leave_vars(arguments)
+        may_wait = self._may_leave_vars()
         if is_simple and (play := arguments.get("play")) and play.roles:
             roles = self._roles
             if roles is None or not roles.stands_for(play.roles):
@@ -132,11 +132,11 @@ class Layers(Optimisation):
                 scope.own.setdefault(self, []).append(variables["vars"])
         return variables
 
-    def _may_leave_vars(self, arguments: dict[str, Any]) -> bool:
+    def _may_leave_vars(self) -> bool:
         """Whether only Ansible's own code will hold the variables."""
         if scope := scopes.current():
             return not vetting.has_used_third_party(scope)
-        return deferred.is_for_a_job((), arguments) and not self.snapshots.is_thorough
+        return not self.snapshots.is_thorough
 
     @listens_to(events.job_has_variables)
     def note_vars(self, variables: dict[str, Any]) -> None:

@@ -20,29 +20,26 @@ _MOST_TABLES = 4096
 
 
 class _QuickTag:
-    """Values of one type with the same tags get the same new table of tags, so the first one's is used again."""
+    """Values of one type get the same tagged type, and those without tags the same table. Upstream tags the first."""
 
     def __init__(self, tag: Any) -> None:
         self._tag = tag
-        self._examples: dict[tuple[type, int], tuple[Any, Any, Any]] = {}
+        self._examples: dict[type, Any] = {}
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._tag, name)
 
     def tag(self, value: Any) -> Any:
-        present = getattr(value, "_ansible_tags_mapping", None)
-        if example := self._examples.get((type(value), id(present))):
-            return example[0](value, example[1])
-        tagged = self._tag.tag(value)
-        if tagged is not value and isinstance(value, (str, int, list, dict)):
-            if len(self._examples) > _MOST_TABLES:
-                self._examples = {}
-            self._examples[type(value), id(present)] = (
-                type(tagged)._instance_factory,
-                tagged._ansible_tags_mapping,
-                present,
-            )
-        return tagged
+        if (example := self._examples.get(type(value))) is None:
+            tagged = self._tag.tag(value)
+            if type(tagged).__name__.removeprefix("_AnsibleTagged") in _PICKLED_TYPES:
+                table = tagged._ansible_tags_mapping
+                self._examples[type(value)] = type(tagged)._instance_factory, type(table)({type(self._tag): self._tag})
+            return tagged
+        make, table = example
+        if present := getattr(value, "_ansible_tags_mapping", None):
+            table = type(table)(present | table)
+        return make(value, table)
 
 
 _unpickled_table = functools.lru_cache(maxsize=_MOST_TABLES)(pickle.loads)
