@@ -35,10 +35,11 @@ def survey(project: Project, settings: Settings) -> Survey | Finding:
 
     try:
         found = run_in_fork(quietly, timeout=_PATIENCE_SECONDS)
-    except (TimeoutError, ChildProcessError):
-        found = Refusal(
-            f"a plugin of this project crashes as it is imported, or loading takes over {_PATIENCE_SECONDS} s"
-        )
+    except TimeoutError:
+        message = f"not checked: Ansible had not loaded it and its plugins after {_PATIENCE_SECONDS} s"
+        return Finding("playbook", "warning", message, "give one of the playbooks that it imports")
+    except ChildProcessError:
+        found = Refusal("a plugin of this project crashes as it is imported")
     if isinstance(found, Survey):
         return found
     fix = "see what `ansible-playbook --syntax-check` says; if that needs -e, give it here too"
