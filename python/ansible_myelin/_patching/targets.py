@@ -11,7 +11,7 @@ from typing import Any
 
 from ansible_myelin._patching.releases import PROJECTS
 
-_NO_STRANGERS = frozenset({*PROJECTS, "ansible_collections", "ansible_myelin", *sys.stdlib_module_names})
+_NO_STRANGERS = frozenset({*PROJECTS, "ansible_collections", "ansible_myelin", "markupsafe", *sys.stdlib_module_names})
 
 
 def name_of(target: str) -> str:

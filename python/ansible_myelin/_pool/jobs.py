@@ -31,6 +31,7 @@ class Signal(enum.IntEnum):
     RETURNED = 6
     WAITING = 7
     TURN = 8
+    ACTING = 9
 
 
 def tag_for(signal: Signal, ticket: int = 0) -> int:

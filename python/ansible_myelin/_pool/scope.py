@@ -37,8 +37,8 @@ class Scope:
         self.on_wait: Callable[[], object] | None = None
         self.meter: Meter | None = None
         self.has_effects = False
-        # The last chance to hand the job back.
-        self.before_first_effect: Callable[[], object] | None = None
+        # Called last first. Any of them can still hand the job back.
+        self.before_first_effect: list[Callable[[], object]] = []
         self.waited = False
         self.tainted = False
         self.retire: Reason | None = None
@@ -67,9 +67,8 @@ class Scope:
         """The job is about to do something that can be seen from outside it."""
         if self.wanted_lane:
             raise HandedBack
-        check, self.before_first_effect = self.before_first_effect, None
-        if check:
-            check()
+        while self.before_first_effect:
+            self.before_first_effect.pop()()
         self.has_effects = True
 
     def note_wait(self) -> None:

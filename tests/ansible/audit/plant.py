@@ -6,7 +6,6 @@ import os
 from ansible.plugins.callback import CallbackBase
 from ansible.utils.display import Display
 
-from ansible_myelin._ansible.audit import hits
 from ansible_myelin._ansible.common import clones, events
 from ansible_myelin._ansible.controller import inheritance
 from ansible_myelin._ansible.worker import replica
@@ -80,6 +79,9 @@ def late_hand_back():
 
 
 def wrong_hits():
+    # It can be imported only once Myelin is on.
+    from ansible_myelin._ansible.audit import hits
+
     hits.verify("number", {"port": 1}, lambda: {"port": True})
     hits.verify("order", {"a": 1, "b": 2}, lambda: {"b": 2, "a": 1})
     hits.verify("code", compile("1", "t", "eval"), lambda: compile(repr(SECRET), "t", "eval"))

@@ -22,9 +22,10 @@ class Code:
         self._namespaces = modules + [gc.get_referents(vars(kind))[0] for kind in classes]
         self._code = list(map(_code_in, self._namespaces))
         self._snapshots = list(map(_shallow, self._namespaces))
+        self._of_all = _native.Snapshot.of_top_levels(self._namespaces)
 
     def unchanged(self) -> bool:
-        if all(map(_native.Snapshot.unchanged, self._snapshots)):
+        if self._of_all.unchanged():
             return True
         for index, (namespace, code) in enumerate(zip(self._namespaces, self._code, strict=True)):
             if not self._snapshots[index].unchanged():
@@ -32,6 +33,7 @@ class Code:
                 if now.keys() != code.keys() or any(now[name] is not code[name] for name in now):
                     return False
                 self._snapshots[index] = _shallow(namespace)
+        self._of_all = _native.Snapshot.of_top_levels(self._namespaces)
         return True
 
 

@@ -1,20 +1,28 @@
 """What a generation of workers got by fork and has no delta for. If it changes, they are stale."""
 
+import locale
 import operator
+import os
+import resource
+import time
 from collections.abc import Iterable
 from typing import Any
 
 from ansible import constants, context
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.utils.display import Display
+from jinja2 import defaults
 
 from ansible_myelin import _native
 from ansible_myelin._ansible.common import disk, events
 from ansible_myelin._ansible.common.code import Code
 from ansible_myelin._ansible.common.snapshots import Snapshots
 from ansible_myelin._ansible.compat import features
+from ansible_myelin._ansible.controller import other_patches
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.surroundings import Surroundings
+
+_LIMITS = [number for name, number in vars(resource).items() if name.startswith("RLIMIT_")]
 
 
 class _Variables:
@@ -43,13 +51,31 @@ class _Variables:
         )
 
 
+def _limits() -> list[object]:
+    return [os.nice(0), locale.setlocale(locale.LC_ALL), time.tzname, *map(resource.getrlimit, _LIMITS)]
+
+
+class _Process:
+    """What only an unvetted callback or strategy would change in mid-run."""
+
+    def __init__(self, loader: Any) -> None:
+        self._code = Code("ansible.", "ansible_mitogen", "jinja2", "mitogen")
+        self._tables = _native.Snapshot([vars(loader._vault), *other_patches.JINJA_TABLES, defaults.DEFAULT_POLICIES])
+        self._limits = _limits()
+
+    def changed(self) -> Reason | None:
+        if not self._code.unchanged():
+            return Reason.WRAPPED_WORKER
+        return None if self._tables.unchanged() and self._limits == _limits() else Reason.SETTINGS_CHANGED
+
+
 class Inheritance:
     def __init__(self, manager: Any, inventory: Any, loader: Any, snapshots: Snapshots) -> None:
         self._manager, self._inventory, self._loader = manager, inventory, loader
         self._surroundings = Surroundings()
         self._settings = snapshots.of_variables(vars(constants), manager._extra_vars, manager._options_vars)
+        self._process = _Process(loader) if snapshots.is_thorough else None
         self.files = disk.Stamps(disk.search_paths())
-        self._code = Code("ansible.", "ansible_mitogen", "jinja2", "mitogen") if snapshots.is_thorough else None
         self._hosts = _Variables(inventory.hosts.values(), snapshots)
         self._groups = _Variables(inventory.groups.values(), snapshots)
         self._marks = self._take_marks()
@@ -89,8 +115,8 @@ class Inheritance:
         return Reason.CODE_CHANGED
 
     def changed_anywhere(self) -> Reason | None:
-        if self._code and not self._code.unchanged():
-            return Reason.WRAPPED_WORKER
+        if reason := self._process and self._process.changed():
+            return reason
         if not (self._hosts.all_unchanged() and self._groups.all_unchanged()):
             return Reason.INVENTORY_CHANGED
         return None

@@ -39,7 +39,9 @@ _PICKLED_FAITHFULLY = frozenset(
 )
 # A template gets these uncopied, so it can tell one object from two equal ones: `to_yaml` writes an alias for it.
 # YAML's anchors put one in several playbook objects, which are pickled apart.
-_WITH_IDENTITY = (datetime.date, *value_types.UNCOPIED)
+_IN_PLAYBOOKS = (datetime.date, *value_types.UNCOPIED)
+# `run_once` gives every host the same one.
+_IN_OTHER_VALUES = (datetime.date,)
 
 
 class UnpicklableError(Exception):
@@ -208,7 +210,7 @@ class _Pickler(pickle.Pickler):
         reduced = self.writer.reduce(obj, self.met)
         if issubclass(kind, str):
             self.writer.text_types.add(kind)
-        elif self.is_from_playbook and isinstance(obj, _WITH_IDENTITY) and obj is not self.twin:
+        elif isinstance(obj, _IN_PLAYBOOKS if self.is_from_playbook else _IN_OTHER_VALUES) and obj is not self.twin:
             self.twin = copy.copy(obj)
             return references.SharedValue, (self.writer.number_of_shared(obj), self.twin)
         return reduced

@@ -5,6 +5,9 @@ from types import FunctionType
 from typing import Any
 
 from ansible.executor.process import worker
+from jinja2.defaults import DEFAULT_NAMESPACE
+from jinja2.filters import FILTERS
+from jinja2.tests import TESTS
 
 from ansible_myelin._ansible.common.code import is_code
 from ansible_myelin._patching import targets
@@ -25,6 +28,8 @@ _IN_JOBS = (
     ("ansible.plugins.connection.ssh", "Connection"),
     ("ansible.plugins.lookup", "LookupBase"),
 )
+# Every environment starts with these.
+JINJA_TABLES: tuple[dict[str, Any], ...] = (DEFAULT_NAMESPACE, FILTERS, TESTS)
 
 
 def _is_upstreams(method: Any) -> bool:
@@ -52,9 +57,10 @@ def needing_stock_workers() -> list[str]:
 
 
 def in_jobs() -> set[str]:
-    """The modules of other tools that have patched a class that jobs run through."""
+    """The modules of other tools that have patched a class that jobs run through, or added to Jinja's own tables."""
     classes = (getattr(sys.modules.get(module), name, None) for module, name in _IN_JOBS)
-    methods = (method for kind in classes if kind for method in vars(kind).values())
+    tables = (*(vars(kind) for kind in classes if kind), *JINJA_TABLES)
+    methods = (method for table in tables for method in table.values())
     return {
         stranger
         for method in methods

@@ -260,10 +260,10 @@ class Session:
         self._is_waiting = True
         self._polls = 0
         try:
-            is_due = self._ended and not has_more_jobs
+            is_due = self._ended and not has_more_jobs and self._may_give_results()
             for result in self.pool.model.get_results(0 if is_due else timeout, has_more_jobs=has_more_jobs):
                 self._take(result)
-            if not has_more_jobs:
+            if not has_more_jobs and self._may_give_results():
                 self._release_ended()
             if self._exiting:
                 self._free_slots_of_exited()
@@ -276,6 +276,9 @@ class Session:
             raise AnsibleError(str(error)) from None
         finally:
             self._is_waiting = False
+
+    def _may_give_results(self) -> bool:
+        return not (self.pool.model.has_backlog or self.pool.model.seconds_to_stay_still)
 
     def _take(self, result: Result) -> None:
         handle: JobHandle | None = result.job  # type: ignore[assignment]

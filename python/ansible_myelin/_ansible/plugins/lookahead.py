@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import ansible
 from ansible.errors import AnsibleFileNotFound
 from ansible.plugins import loader as loaders
 
@@ -22,7 +23,10 @@ from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.scope import Scope
 
 _CONDITIONS_ON_RESULT = ("changed_when", "failed_when", "until")
-_BEFORE_THE_ACTION = ("args", "loop", "vars", "delegate_to", "module_defaults", "environment")
+# The argument that an action takes for an expression.
+_BARE_ARGUMENTS = {"assert": "that", "debug": "var"}
+# These run the action that has the name of another module, if there is one.
+_CALLING_ACTIONS = frozenset({"dnf", "gather_facts", "package", "service", "shell", "template", "yum"})
 # The plugins that each item of a loop is given: the type, the keyword and the variable.
 _FOR_EACH_ITEM = (
     ("connection", "connection", "ansible_connection"),
@@ -43,8 +47,14 @@ class Lookahead:
 
     @functools.cached_property
     def _has_own_plugins(self) -> bool:
-        kinds = ("lookup", "filter", "test", "connection", "become", "shell")
+        kinds = ("action", "lookup", "filter", "test", "connection", "become", "shell")
         return any(vetting_of_plugins.own_files(getattr(loaders, f"{kind}_loader")) for kind in kinds)
+
+    @functools.cached_property
+    def _overriding_actions(self) -> Reach:
+        names = (Path(path).stem for path in vetting_of_plugins.own_files(loaders.action_loader))
+        built_in = Path(ansible.__file__).with_name("modules")
+        return Reach(plugins={("action", name) for name in names if (built_in / f"{name}.py").exists()})
 
     def begins_with_unvetted_plugin(self, task: Any) -> bool:
         """Whether the first thing that each of the task's jobs renders names one. No worker need then try it."""
@@ -56,7 +66,7 @@ class Lookahead:
         return any(self._safety(*plugin) is Safety.UNVETTED for plugin in plugins)
 
     def begin(self, scope: Scope, task: Any, variables: dict[str, Any]) -> None:
-        scope.before_first_effect = functools.partial(self._check, scope, task, variables)
+        scope.before_first_effect.append(functools.partial(self._check, scope, task, variables))
 
     def _check(self, scope: Scope, task: Any, variables: dict[str, Any]) -> None:
         # A plugin that is met too late retires its worker. That will not do on a thread, or for the project's own,
@@ -88,14 +98,21 @@ class Lookahead:
         if isinstance(task.register, dict):
             conditions += task.register.values()
         values = [variables.get("ansible_python_interpreter")]
-        is_loop = task.loop is not None
-        if is_loop or not has_action:
-            conditions += [task.when, getattr(task.loop_control, "break_when", None)]
-            values += [getattr(task, keyword) for keyword in _BEFORE_THE_ACTION]
+        action = templates.short_name(str(task.action))
+        if action in _CALLING_ACTIONS:
+            yield self._overriding_actions
+        if task.loop is not None or not has_action:
+            conditions += [task.when, task.args.get(_BARE_ARGUMENTS.get(action))]
+            conditions.append(getattr(task.loop_control, "break_when", None))
+            values += [value for name, value in vars(task).items() if name not in ("_ds", "_name")]
             values.append(getattr(task.loop_control, "label", None))
             yield _plugins_of_connection(task, variables)
+            if task.loop_with:
+                yield Reach(
+                    plugins={("lookup", task.loop_with)}, is_complete=task.loop_with not in ("template", "vars")
+                )
         files = []
-        if templates.short_name(str(task.action)) == "template":
+        if action == "template":
             files.append(task.args.get("src"))
             if any(str(name).endswith("_string") for name in task.args):
                 yield _UNKNOWN

@@ -84,7 +84,9 @@ def _add(reach: Reach, node: nodes.Node) -> None:
         if applied := _APPLYING.get(short_name(node.name)):
             kind, position = applied
             reach.is_complete &= node.dyn_args is None
-            reach.plugins.update((kind, name) for name in _literals(reach, node.args[position : position + 1]))
+            for name in _literals(reach, node.args[position : position + 1]):
+                reach.plugins.add((kind, name))
+                reach.is_complete &= short_name(name) not in _APPLYING
     elif isinstance(node, nodes.Const) and isinstance(node.value, str) and is_template(node.value):
         # Lookups render their terms, and some releases render a condition's value again.
         _add_source(reach, node.value)

@@ -25,6 +25,7 @@ from ansible_myelin._pool.scope import Scope
 
 _BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
 _LOADER = "ansible.plugins.loader:"
+_PACKAGE_LOADER = "ansible.utils.collection_loader._collection_finder:_AnsibleCollectionPkgLoaderBase."
 
 # Keys in a job's scope.
 _THIRD_PARTY = "has used a plugin that is neither built in nor on the shipped list"
@@ -64,13 +65,29 @@ def _name_in(module_name: str) -> str:
     return ".".join(parts[1:3] + parts[5:]) if parts[0] == "ansible_collections" else parts[-1]
 
 
+def _parsed(path: str) -> ast.Module | None:
+    try:
+        return ast.parse(Path(path).read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return None
+
+
+def _has_code(path: str) -> bool:
+    """Beyond a docstring and what made it suit Python 2."""
+    tree = _parsed(path)
+    return tree is None or not all(
+        (
+            isinstance(getattr(statement, "value", None), ast.Constant | ast.Name)
+            and isinstance(statement, ast.Expr | ast.Assign)
+        )
+        or getattr(statement, "module", None) == "__future__"
+        for statement in tree.body
+    )
+
+
 def _keys_in(path: str) -> Iterator[str]:
     """What a file of filters or tests may call them, read without importing it."""
-    try:
-        tree = ast.parse(Path(path).read_bytes())
-    except (OSError, SyntaxError, ValueError):
-        return
-    for node in ast.walk(tree):
+    for node in ast.walk(tree) if (tree := _parsed(path)) else ():
         if isinstance(node, ast.Dict):
             yield from (str(key.value) for key in node.keys if isinstance(key, ast.Constant))
         elif isinstance(node, ast.Call) and getattr(node.func, "id", None) == "dict":
@@ -180,6 +197,17 @@ class Vetting(PatchSet):
                 if (safety := self.safety(name, path)) is Safety.UNVETTED:
                     _admit(self._kind_of(loader), name, safety)
         return load(loader, *args, **kwargs)
+
+    @around(_PACKAGE_LOADER + "exec_module(module)", "Looking for a collection's plugin runs its packages' code")
+    def vet_package(self, execute: Function, loader: Any, module: Any) -> None:
+        path = os.fsdecode(loader._source_code_path or "")
+        if os.path.basename(path) == "__init__.py" and not path.startswith(_BUILT_IN) and _has_code(path):
+            name = ".".join([*module.__name__.split(".")[1:3], "__init__"])
+            if scopes.current() is None:
+                events.controller_imports_plugin()
+            elif self.safety(name, None) is Safety.UNVETTED:
+                _admit("package", name, Safety.UNVETTED)
+        execute(loader, module)
 
     @around(_LOADER + "PluginLoader._update_object(obj)", "Each plugin that is used is vetted")
     def vet_plugin(self, update: Function, loader: Any, *args: Any, **kwargs: Any) -> None:

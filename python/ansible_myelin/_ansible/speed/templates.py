@@ -29,6 +29,7 @@ from ansible_myelin._pool import scope as scopes
 
 _ENVIRONMENT = "jinja2.environment:Environment."
 _BITS = "ansible._internal._templating._jinja_bits:"
+_COMPILER = (*(f"jinja2.{name}" for name in ("lexer", "parser", "optimizer", "compiler")), _BITS.rstrip(":"))
 _PREFIX = b"jinja "
 _MOST_BYTES = 32 << 20
 
@@ -104,6 +105,12 @@ class Templates(Optimisation):
         # Why texts were compiled in this process.
         self.misses: collections.Counter[str] = collections.Counter()
 
+    def _key(self, environment: Any, source: Any, *details: Any) -> bytes | None:
+        scope = scopes.current()
+        # What an unvetted plugin's patch makes of a template is for its own job alone.
+        is_patched = scope and scope.unvetted and not (self._compiler and self._compiler.unchanged())
+        return None if is_patched else _key(environment, source, *details)
+
     def _miss(self, cause: str) -> None:
         self.misses[cause] += 1
         _log.debug("a text is compiled: %s", cause)
@@ -136,7 +143,7 @@ class Templates(Optimisation):
     @listens_to(events.play_changed)
     def note_compiler(self, _: object) -> None:
         if not (self._compiler and self._compiler.unchanged()):
-            self._compiler = Code("jinja2", "ansible.template", _BITS.rstrip(":"))
+            self._compiler = Code(*_COMPILER)
 
     @listens_to(events.plugins_changed)
     def forget_purity(self) -> None:
@@ -150,13 +157,10 @@ class Templates(Optimisation):
         finally:
             _compilation.reset(token)
         code = result if isinstance(result, CodeType) else compilation.code
-        scope = scopes.current()
         if code and self.warnings.count == warnings and self._are_pure(environment, compilation.folded):
             plugins = {plugin: _calling_of(environment, plugin) for plugin in compilation.plugins}
             self._keep(key, marshalled := marshal.dumps((code, plugins, compilation.folded)))
-            # An unvetted plugin's patch to the compiler must end with its process.
-            if not (scope and scope.unvetted) or (self._compiler and self._compiler.unchanged()):
-                self.shared_cache.put(key, marshalled)
+            self.shared_cache.put(key, marshalled)
         return result
 
     @around(_ENVIRONMENT + "compile(source, name, filename, raw, defer_init)", "Each template is compiled once")
@@ -165,7 +169,7 @@ class Templates(Optimisation):
         is_text = isinstance(source, str) and len(args) < 3 and not kwargs
         # Without data tags, Ansible names a recursive loop only if the stack runs out in the compiler.
         is_text = is_text and not stack.limit.is_past_usual()
-        key = _key(environment, source, *args) if is_text else None
+        key = self._key(environment, source, *args) if is_text else None
         if is_text and (code := self._recall(key, environment)):
             return self.hit(code, compile_it, environment, source, *args)
         if key:
@@ -179,7 +183,7 @@ class Templates(Optimisation):
     def compile_expression_once(
         self, compile_it: Function, environment: Any, source: Any, undefined_to_none: bool = True
     ) -> Any:
-        key = _key(environment, source, None, None, "expression")
+        key = self._key(environment, source, None, None, "expression")
         if code := self._recall(key, environment):
             code = self.hit(code, _compiled, compile_it, environment, source, undefined_to_none)
             template = environment.template_class.from_code(environment, code, environment.make_globals(None))

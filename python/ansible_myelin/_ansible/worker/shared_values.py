@@ -4,6 +4,7 @@ import collections
 import copy
 import datetime
 import pickle
+import sys
 from typing import Any
 
 from ansible.parsing.dataloader import DataLoader
@@ -86,7 +87,7 @@ class SharedValues(PatchSet):
 
 
 class Watch:
-    """One for each job. Ansible's own objects are compared by their attributes, and unlisted ones by pickle."""
+    """One for each job. Ansible's own objects are compared by their attributes, and Python's by pickle."""
 
     def __init__(self, watcher: SharedValues, scope: Scope) -> None:
         self._listed = watcher.listed
@@ -131,6 +132,10 @@ class Watch:
                     attributes.append(vars(thing))
                 else:
                     self._listed.add(type(thing))
+            elif type(thing).__module__.partition(".")[0] not in sys.stdlib_module_names:
+                # Its methods are code that no loader has seen.
+                self._scope.hand_back(Lane.FORK, Reason.UNVETTED_PLUGIN)
+                self._scope.taint(Reason.UNVETTED_PLUGIN)
             elif id(thing) not in self._others:
                 if self._scope.lane is Lane.THREAD:
                     self._scope.hand_back(Lane.PERSISTENT)

@@ -16,7 +16,7 @@ from ansible_myelin._pool import limits
 from ansible_myelin._pool.children import describe_exit
 from ansible_myelin._pool.companions import Companion, companions
 from ansible_myelin._pool.controller.handle import Worker
-from ansible_myelin._pool.controller.ordering import Ordering
+from ansible_myelin._pool.controller.ordering import PATIENCE, Ordering
 from ansible_myelin._pool.controller.pacing import Pacer
 from ansible_myelin._pool.controller.workers import WorkerSet
 from ansible_myelin._pool.jobs import (
@@ -53,6 +53,8 @@ class ProcessModel:
         self._held_for: float | None = None
         # Lanes that earlier jobs of a kind turned out to need.
         self._needed_lanes: dict[Hashable, Assignment] = {}
+        # Jobs in kept workers that have had no effect yet, the latest last.
+        self._returnable: dict[Job, None] = {}
         self._failed_starts = 0
         self._companions: dict[int, Companion] = {}
 
@@ -68,6 +70,12 @@ class ProcessModel:
     def has_backlog(self) -> bool:
         """Whether a job is waiting for a worker. `get_results` starts it when it can."""
         return bool(self._backlog)
+
+    @property
+    def seconds_to_stay_still(self) -> float:
+        """For how long a job may yet be handed back and forked. It must not see what has come since it first began."""
+        latest = next(reversed(self._returnable), None)
+        return max(0.0, latest.started + PATIENCE - time.monotonic()) if latest else 0.0
 
     def expect(self, jobs_at_once: int) -> None:
         """Make room for this many, and warn now if the limit on open files will not allow them."""
@@ -85,7 +93,9 @@ class ProcessModel:
         `has_more_jobs` means that the caller would by now have forked further jobs, so no job is given its turn.
         """
         # A job that lacks a worker needs one that is waiting for its turn to end.
-        if not has_more_jobs or (self._backlog and self._held_for is None):
+        if still := self.seconds_to_stay_still:
+            timeout = min(timeout, still)
+        elif not has_more_jobs or (self._backlog and self._held_for is None):
             for job in self._ordering.take_turns():
                 self.reply(job, b"")
         self._watch_companions()
@@ -153,6 +163,7 @@ class ProcessModel:
             return False
         self._workers.give(worker, job, description, since)
         if journal:
+            self._returnable[job] = None
             self._pacer.started(job, worker.child.pid, on_new_worker=worker.is_new)
         return True
 
@@ -164,14 +175,18 @@ class ProcessModel:
         if kind == Signal.MESSAGE:
             results.append(Result(worker.jobs.get(ticket), payload))
             return
-        if kind in (Signal.WAITING, Signal.TURN):
-            if ticket in worker.jobs:
-                (self._ordering.await_turn if kind == Signal.TURN else self._ordering.excuse)(worker.jobs[ticket])
-            return
-        job = worker.jobs.pop(ticket, None)
-        if job is None:
+        if (job := worker.jobs.get(ticket)) is None:
             # A process that the job forked went on to report as well.
             return
+        self._returnable.pop(job, None)
+        if kind == Signal.WAITING:
+            self._ordering.excuse(job)
+        elif kind == Signal.TURN:
+            self._ordering.await_turn(job)
+        elif kind != Signal.ACTING:
+            self._on_end(worker, worker.jobs.pop(ticket), kind, payload, results)
+
+    def _on_end(self, worker: Worker, job: Job, kind: int, payload: bytes, results: list[Result]) -> None:
         self._failed_starts = 0
         if kind == Signal.RETURNED:
             lane, reason, retire = pickle.loads(payload)
@@ -200,6 +215,7 @@ class ProcessModel:
     def _on_exit(self, worker: Worker, results: list[Result]) -> None:
         ending = describe_exit(self._workers.reap(worker))
         for ticket, job in worker.jobs.items():
+            self._returnable.pop(job, None)
             if worker.receipt.covers(ticket):
                 self._pacer.ended(job, None)
                 results.append(Result(job, None, Verdict(failure=ending)))

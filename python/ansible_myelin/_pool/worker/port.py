@@ -56,6 +56,10 @@ class Port:
         """A job that was expected only to compute is about to wait for something else."""
         self._send(Signal.WAITING, scopes.required().ticket, b"")
 
+    def put_acting(self) -> None:
+        """The job has its first effect, so it will not be handed back."""
+        self._send(Signal.ACTING, scopes.required().ticket, b"")
+
     def await_turn(self) -> None:
         """Until the earlier jobs of this one's kind have ended."""
         self._send(Signal.TURN, scopes.required().ticket, b"")
@@ -65,7 +69,7 @@ class Port:
         """A reused worker holds the result until it knows whether it is fit for another job."""
         scope = scopes.required()
         # Nothing is left to run, in this lane or another.
-        scope.before_first_effect = None
+        scope.before_first_effect.clear()
         scope.note_effect()
         scope.result = _within_limit(payload)
         if self.lane is Lane.FORK:

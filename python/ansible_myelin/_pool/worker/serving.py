@@ -120,6 +120,7 @@ class Server:
 
     def _run(self, scope: Scope, description: bytes) -> None:
         scope.on_wait = self._port.put_waiting
+        scope.before_first_effect.append(self._port.put_acting)
         with scopes.entered(scope):
             try:
                 self._runner.run(description)
