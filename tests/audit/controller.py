@@ -199,7 +199,7 @@ class Pictures(PatchSet):
         self._timeline.groups.append(handle.arguments["variable_manager"]._inventory._inventory._groups_dict_cache)
         start(handle)
 
-    @around(_HANDLE + "finish", "The audit notes when a job ended")
+    @around(_HANDLE + "forget_variables", "The audit notes when a job ended")
     def note_end(self, finish: Function, handle: JobHandle, *args: Any) -> Any:
         self._timeline.host_ended[handle.host_name] = time.time_ns()
         return finish(handle, *args)

@@ -78,7 +78,7 @@ class _Walks(PatchSet):
     def end(self, scope: Scope) -> None:
         with self._lock:
             self._running.discard(scope)
-            self._is_retiring |= scope.retire is not None
+            self._is_retiring |= scope.verdict.retire is not None
             if self._running or self._is_retiring:
                 return
             changes = self._changes + everything.changes()
@@ -156,9 +156,9 @@ class Jobs(PatchSet):
 
     @around("ansible_myelin._pool.worker.port:Port.finish", "The controller is sure to wait for a finding until here")
     def finish(self, finish: Function, port: Port, scope: Scope) -> None:
-        if scope.retire is Reason.JOB_CRASHED:
+        if scope.verdict.retire is Reason.JOB_CRASHED:
             findings.report("crash", "a job or its clean-up raised an exception")
-        if scope.wanted_lane:
+        if scope.wanted:
             for effect in scope.own.get(_EFFECTS, ())[:1]:
                 findings.report("handed back", f"a job starts again after {effect}")
         if self._walks and _EFFECTS in scope.own:

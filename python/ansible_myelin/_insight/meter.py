@@ -107,6 +107,10 @@ class Meter:
             for label, each in self._entries.items()
         }
 
+    def __reduce__(self) -> tuple[type[Cost], tuple[object, ...]]:
+        """As a job's note, it arrives in the controller as the job's cost."""
+        return Cost, tuple(self.cost())
+
     def cost(self) -> Cost:
         waiting = 0.0 if self._idle_before is None else max(0.0, _idle_clock() - self._idle_before)
         modules = self.starts_python, self.module_calls, min(waiting, self.copying)

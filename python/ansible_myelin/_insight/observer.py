@@ -3,30 +3,29 @@
 import json
 import os
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from ansible_myelin._insight import files, tally, transports
 from ansible_myelin._insight.loops import LoopRecord
+from ansible_myelin._insight.meter import Meter
 from ansible_myelin._insight.names import printable
-from ansible_myelin._insight.profile import Profile
+from ansible_myelin._insight.profile import Profile, Profiled
 from ansible_myelin._insight.trace import Trace
-from ansible_myelin._pool.jobs import Lane
+from ansible_myelin._pool.jobs import Lane, Verdict
 from ansible_myelin._pool.reasons import Reason
-from ansible_myelin._pool.transports import Fallback
 from ansible_myelin._settings import Settings, SettingsError
 
 _MOST_STALLED_LINES = 10
 
 
-class Observed(Protocol):
+class Observed(Profiled, Protocol):
     lane: Lane
     reason: Reason | None
     worker_pid: int
     started: float
     slot: int
     is_on_thread: bool
-    transport: str | Fallback | None
 
     @property
     def host_name(self) -> str: ...
@@ -58,13 +57,15 @@ class Observer:
                 f"Set {name} to a file in a folder that exists and is writable."
             ) from None
 
-    def job_ended(self, job: Observed, unvetted: Iterable[str]) -> None:
+    def job_ended(self, job: Observed, verdict: Verdict, unvetted: Collection[str]) -> None:
+        transport, cost = verdict.note(transports.Use).transport, verdict.notes.get(Meter)
+        if self.profile:
+            self.profile.job_ended(job, cost, transport)
         self.tally.jobs[job.lane] += 1
         if job.reason and job.lane in (Lane.FORK, Lane.RETIRE):
             self.tally.fallbacks[job.reason] += 1
-        self.tally.transports.add(job.transport)
-        for name in unvetted:
-            self.tally.unvetted[name] += 1
+        self.tally.transports.add(transport)
+        self.tally.add_unvetted(unvetted, cost.cpu if cost else 0.0)
         if self._trace:
             # Jobs in one process overlap only on threads, and then each has a slot of its own.
             try:
@@ -72,7 +73,7 @@ class Observer:
                     host=job.host_name,
                     task=job.task_name,
                     lane=job.lane,
-                    details=transports.of_job(job.transport),
+                    details=transports.of_job(transport),
                     pid=job.worker_pid,
                     track=job.slot + 1 if job.is_on_thread else job.worker_pid,
                     started=job.started,

@@ -13,7 +13,6 @@ from ansible_myelin._insight.meter import Cost, Label, Meter, Renders
 from ansible_myelin._insight.transports import STOCK
 from ansible_myelin._insight.wall_time import TaskTotals
 from ansible_myelin._pool import limits
-from ansible_myelin._pool.transports import Fallback
 
 _MOST_TASKS = 50
 _MOST_OTHERS = 20
@@ -26,7 +25,6 @@ WrittenTask = tuple[str, str, str | None, int | None]
 
 class Profiled(Protocol):
     kind: Hashable
-    transport: str | Fallback | None
 
     @property
     def host_name(self) -> str: ...
@@ -99,7 +97,7 @@ class Profile:
         self._hosts |= self.batch_hosts
         self.batch_hosts.clear()
         for job in list(self._running):
-            self.job_ended(job, None)
+            self.job_ended(job, None, None)
 
     def job_began(self, job: Profiled) -> None:
         self._advance()
@@ -110,7 +108,7 @@ class Profile:
         self.batch_hosts.add(host := job.host_name)
         self._running[job] = self._task, host, self._shared_clock, self._moment
 
-    def job_ended(self, job: Profiled, measured: Cost | None) -> None:
+    def job_ended(self, job: Profiled, measured: Cost | None, transport: object) -> None:
         """A job that was cut short was not measured."""
         self._advance()
         task, host, clock, moment = self._running.pop(job)
@@ -125,7 +123,7 @@ class Profile:
         if measured.waiting:
             task.waiting += measured.waiting
             task.wall_waiting += share * measured.waiting / max(measured.waiting, self._moment - moment)
-        if measured.starts_python and job.transport == STOCK:
+        if measured.starts_python and transport == STOCK:
             self._jobs_on_stock += 1
             task.calls += measured.module_calls
             task.waiting_on_stock += measured.waiting

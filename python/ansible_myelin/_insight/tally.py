@@ -3,6 +3,7 @@
 import collections
 import os
 import time
+from collections.abc import Collection
 from typing import Any
 
 from ansible_myelin import _native
@@ -15,6 +16,9 @@ from ansible_myelin._pool.reasons import Reason
 FORMAT_VERSION = 1
 # The controller sets the pace when its main process, or all its processes together, are this busy.
 _BUSY = 0.7
+# What a kept worker saves: the fork and the exit, and the part of the job that goes to page faults and cold caches.
+_FORK_SECONDS = 0.008
+_COLD_SHARE, _MOST_COLD_SECONDS = 0.5, 0.06
 
 
 class Tally:
@@ -24,6 +28,7 @@ class Tally:
         self._cpu_before = os.times()
         self.jobs: collections.Counter[Lane] = collections.Counter()
         self.unvetted: collections.Counter[str] = collections.Counter()
+        self._saved: dict[str, float] = collections.defaultdict(float)
         self.workers_started = 0
         self.transports = transports.Counts()
         self.loops = loops.Counts()
@@ -31,6 +36,12 @@ class Tally:
         self.optimisations_off: dict[str, str] = {}
         self.fallbacks: collections.Counter[Reason] = collections.Counter()
         self.workers_replaced: collections.Counter[Reason] = collections.Counter()
+
+    def add_unvetted(self, names: Collection[str], cpu: float) -> None:
+        """The plugins for which one job was forked, and the CPU that it took."""
+        for name in names:
+            self.unvetted[name] += 1
+            self._saved[name] += (_FORK_SECONDS + min(cpu * _COLD_SHARE, _MOST_COLD_SECONDS)) / len(names)
 
     def report(self) -> dict[str, Any]:
         wall = time.monotonic() - self._began
@@ -47,6 +58,10 @@ class Tally:
             "cpu_seconds": {"controller": round(own, 3), "children": round(children, 3)},
             "pace": "controller" if busy else "targets",
             "unvetted_plugins": dict(self.unvetted.most_common()),
+            "untrusted_plugins": [
+                {"name": name, "jobs": count, "cpu_seconds_saved": round(self._saved[name], 3)}
+                for name, count in self.unvetted.most_common()
+            ],
             "fallbacks": {reason.key: count for reason, count in self.fallbacks.most_common()},
             "workers_replaced": {reason.key: count for reason, count in self.workers_replaced.most_common()},
             "optimisations_off": self.optimisations_off,

@@ -1,15 +1,16 @@
 """Jobs by transport, with the reason for each fallback."""
 
 import collections
+import enum
 from typing import Any
 
-from ansible_myelin._pool.transports import Fallback
+from ansible_myelin._pool import scope as scopes
 
 STOCK = "stock"
 MITOGEN = "mitogen"
 
 
-class Cause(Fallback):
+class Cause(enum.Enum):
     """Why a job that asked for Mitogen's transport took stock's. The report has the key, and the summary the text."""
 
     UNAVAILABLE = "Mitogen is missing or untested"
@@ -30,9 +31,26 @@ class Cause(Fallback):
     CANNOT_SERVE = "the mux or the login could not take it"
     NOT_REACHED = "stock's connection failed first"
 
+    @property
+    def key(self) -> str:
+        return self.name.lower()
 
-def of_job(transport: str | Fallback | None) -> dict[str, str]:
-    if isinstance(transport, Fallback):
+
+class Use:
+    """A job's note of how it reached its target, if it did: a transport's name, or why it fell back to stock's."""
+
+    transport: str | Cause | None = None
+
+
+def note(transport: str | Cause | None) -> None:
+    """In a job. It counts as stock's if any part of it fell back, for the first reason."""
+    use = scopes.required().note(Use)
+    if use.transport is None or (isinstance(transport, Cause) and not isinstance(use.transport, Cause)):
+        use.transport = transport
+
+
+def of_job(transport: str | Cause | None) -> dict[str, str]:
+    if isinstance(transport, Cause):
         return {"transport": STOCK, "transport_fallback": transport.key}
     return {"transport": transport} if transport else {}
 
@@ -42,8 +60,8 @@ class Counts:
         self._jobs = {MITOGEN: 0, STOCK: 0}
         self._fallbacks: collections.Counter[str] = collections.Counter()
 
-    def add(self, transport: str | Fallback | None) -> None:
-        if isinstance(transport, Fallback):
+    def add(self, transport: str | Cause | None) -> None:
+        if isinstance(transport, Cause):
             self._fallbacks[transport.key] += 1
         if transport:
             self._jobs[of_job(transport)["transport"]] += 1

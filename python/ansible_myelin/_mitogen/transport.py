@@ -12,12 +12,12 @@ from ansible.errors import AnsibleError
 from ansible.utils.display import Display
 
 from ansible_myelin import _settings
+from ansible_myelin._insight import transports
 from ansible_myelin._insight.transports import MITOGEN, STOCK, Cause
 from ansible_myelin._mitogen import safe
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, on_instance
 from ansible_myelin._pool import scope as scopes
-from ansible_myelin._pool.companions import companions
-from ansible_myelin._pool.transports import CompanionWanted
+from ansible_myelin._pool.companions import CompanionWanted, companions
 
 if TYPE_CHECKING:
     from ansible_myelin._mitogen.worker.logins import Muxes
@@ -212,20 +212,20 @@ class Transport(PatchSet):
     def offer_module(self, configure: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
         if (route := self._route(action)) is None or isinstance(route, Cause):
             return configure(action, *args, **kwargs)
-        scope = scopes.required()
-        before = scope.transport
+        use = scopes.required().note(transports.Use)
+        before = use.transport
         built = configure(action, *args, **kwargs)
         # The search for Python is stock's in any case, and does not count against the job.
-        scope.transport = before
+        use.transport = before
         shebang, script = built[1:3] if len(built) == 4 else (built[0].shebang, built[0].b_module_data)
         route.expect(script or b"", str(shebang), str(built[-1]))
         return built
 
     @around(_ACTION + "_low_level_execute_command", "A job gets its route, or is counted as stock's")
     def execute_command(self, execute: Function, action: Any, *args: Any, **kwargs: Any) -> Any:
-        if scope := scopes.current():
+        if scopes.current():
             if isinstance(route := self._route(action), Cause):
-                scope.note_fallback(route)
+                transports.note(route)
             elif route is None:
-                scope.note_transport(STOCK)
+                transports.note(STOCK)
         return execute(action, *args, **kwargs)

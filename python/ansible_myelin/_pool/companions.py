@@ -15,6 +15,10 @@ class Companion(Protocol):
         """`child` has ended and is not reaped yet. Start another."""
 
 
+class CompanionWanted:
+    """A worker's message: the controller should call `companions.on_wanted`."""
+
+
 class Companions:
     def __init__(self) -> None:
         self.processes: list[Companion] = []

@@ -1,15 +1,17 @@
 """What the pool and its user say to each other."""
 
+import dataclasses
 import enum
 import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ansible_myelin import _native
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.reasons import Reason
-from ansible_myelin._pool.transports import Fallback
+
+_Note = TypeVar("_Note")
 
 
 class Lane(enum.StrEnum):
@@ -75,7 +77,8 @@ class Start(NamedTuple):
 WorkerMain = Callable[[Start], None]
 
 
-class Verdict(NamedTuple):
+@dataclasses.dataclass
+class Verdict:
     """What a worker says about a job along with its result."""
 
     # What the job left behind, so that the worker takes no more.
@@ -83,15 +86,14 @@ class Verdict(NamedTuple):
     # The next job of its kind would too.
     tainted: bool = False
     waited: bool = False
-    unvetted: tuple[str, ...] = ()
     # Why there is no result, if there is none.
     failure: str | None = None
-    # Files and folders that the worker has read for good. It is outdated when one of them changes.
-    files: tuple[str, ...] = ()
-    # What its scope's meter gave, if it had one.
-    cost: Any = None
-    # How it reached its target, if it did: a transport's name, or why it fell back to stock's.
-    transport: str | Fallback | None = None
+    # What other parts have to tell the controller, each under its own class. The pool only passes them on.
+    notes: dict[type, Any] = dataclasses.field(default_factory=dict)
+
+    def note(self, kind: type[_Note]) -> _Note:
+        note: _Note = self.notes[kind] if kind in self.notes else kind()
+        return note
 
 
 class Assignment(NamedTuple):
@@ -125,7 +127,6 @@ class Job(ABC):
     worker_pid = 0
     started = 0.0
     is_on_thread = False
-    transport: str | Fallback | None = None
 
     @property
     def is_forked(self) -> bool:

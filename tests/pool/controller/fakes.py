@@ -83,6 +83,7 @@ class FakeWorker:
             self.say(Signal.RETURNED, ticket, (*wanted, Reason.PROCESS_CHANGED if self.world.mishap() else None))
             return
         job.runs += 1
+        self.say(Signal.ACTING, ticket, None)
         self.say(Signal.MESSAGE, ticket, "began")
         if job.is_ordered and self.world.mishap():
             job.is_excused = True
@@ -101,8 +102,8 @@ class FakeWorker:
         self.private += job.gains
         verdict = Verdict(waited=job.waits)
         if self.world.mishap():
-            verdict = verdict._replace(retire=Reason.LEFTOVERS, tainted=self.world.random.random() < 0.5)
-        self.say(Signal.FINAL, ticket, (tuple(verdict), b"result"))
+            verdict.retire, verdict.tainted = Reason.LEFTOVERS, self.world.random.random() < 0.5
+        self.say(Signal.FINAL, ticket, (verdict, b"result"))
         if self.lane is Lane.FORK:
             self.at(self.world.now + 0.002, self.die, 0)
 

@@ -1,7 +1,6 @@
 """What the strategy gets in place of a WorkerProcess: a handle on one job."""
 
 import pickle
-from collections.abc import Iterable
 from typing import Any, Protocol
 
 from ansible_myelin._ansible.common import deferred
@@ -10,7 +9,7 @@ from ansible_myelin._ansible.controller import lanes
 from ansible_myelin._ansible.controller.pool import WorkerPool
 from ansible_myelin._ansible.controller.variables import VariableSources
 from ansible_myelin._ansible.protocol.job import Inherited
-from ansible_myelin._pool.jobs import Assignment, Job, Lane, Verdict
+from ansible_myelin._pool.jobs import Assignment, Job, Lane
 from ansible_myelin._pool.reasons import Reason
 
 
@@ -107,11 +106,6 @@ class JobHandle(Job):
     def inherited(self) -> Inherited:
         return Inherited(self.arguments, None if self.is_forked else self._pool.publisher.journal)
 
-    def finish(self, verdict: Verdict) -> Iterable[str]:
-        """Note the job's end, and name the plugins that kept it out of the persistent lane."""
-        self.transport = verdict.transport
-        self._pool.lanes.learn(self.arguments, verdict)
-        self._pool.publisher.note_job_ended(self, verdict)
-        # The strategy keeps each slot's last handle.
+    def forget_variables(self) -> None:
+        """The strategy keeps the handle until its slot has another."""
         self.sources, self.arguments = Reason.VARIABLES_TOUCHED, {}
-        return {name.partition(":")[2] for name in (*verdict.unvetted, *self._pool.lanes.in_every_job)}

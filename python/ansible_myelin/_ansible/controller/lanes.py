@@ -11,6 +11,7 @@ from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.plugins import in_every_job
 from ansible_myelin._ansible.plugins.lists import Safety
 from ansible_myelin._ansible.plugins.lookahead import Lookahead
+from ansible_myelin._ansible.protocol.notes import UnvettedPlugins
 from ansible_myelin._pool import limits
 from ansible_myelin._pool.jobs import Assignment, Lane, Verdict
 from ansible_myelin._pool.reasons import Reason
@@ -33,7 +34,7 @@ class Lanes:
         # Connection names that turned out to be unvetted plugins. Every later task would load them again.
         self._connections: set[str] = set()
         # Unvetted plugins that every job's variables go through.
-        self.in_every_job: list[str] = []
+        self._in_every_job: list[str] = []
         # Modules whose patches run in jobs, and may read what has changed in the controller since a worker's fork.
         self._patching_tools: list[str] = []
         self._has_own_vars_plugin = False
@@ -73,7 +74,7 @@ class Lanes:
         is_unobserved = self._installation.snapshots.is_thorough and not self._publisher.has_generation
         if is_unobserved or self._is_examined_for != self._publisher.invalidations:
             self._examine_controller()
-        if self.in_every_job:
+        if self._in_every_job:
             return _fork(Reason.UNVETTED_PLUGIN)
         if self._patching_tools:
             return _fork(Reason.WRAPPED_WORKER)
@@ -94,15 +95,18 @@ class Lanes:
         lookahead = Lookahead(vetting, self._installation.snapshots.is_thorough)
         self._begins_with_unvetted_plugin = functools.lru_cache(64)(lookahead.begins_with_unvetted_plugin)
         plugins = in_every_job.plugins(vetting, self._manager)
-        self.in_every_job = [name for name, safety in plugins.items() if safety is Safety.UNVETTED]
+        self._in_every_job = [name for name, safety in plugins.items() if safety is Safety.UNVETTED]
         self._has_own_vars_plugin = any(
             name.startswith("vars:") and safety is not Safety.THREAD_SAFE for name, safety in plugins.items()
         )
         self._patching_tools = [name for name in other_patches.in_jobs() if not vetting.trusts_module(name)]
 
-    def learn(self, arguments: dict[str, Any], verdict: Verdict) -> None:
-        if any(name.startswith("connection:") for name in verdict.unvetted) and (connection := _connection(arguments)):
+    def note_job_ended(self, arguments: dict[str, Any], verdict: Verdict) -> set[str]:
+        """Gives the names of the plugins that kept the job out of the kept workers."""
+        used = verdict.note(UnvettedPlugins)
+        if any(name.startswith("connection:") for name in used) and (connection := _connection(arguments)):
             self._connections.add(connection)
+        return {name.partition(":")[2] for name in (*used, *self._in_every_job)}
 
 
 def _connection(arguments: dict[str, Any]) -> str | None:

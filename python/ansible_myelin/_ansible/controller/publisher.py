@@ -9,6 +9,7 @@ from ansible_myelin._ansible.controller.generation import Generation
 from ansible_myelin._ansible.controller.objects import UnpicklableError, host_named
 from ansible_myelin._ansible.controller.variables import VariableRecorder, VariableSources
 from ansible_myelin._ansible.protocol import updates
+from ansible_myelin._ansible.protocol.notes import ImportedFiles
 from ansible_myelin._pool.jobs import Job, Lane, Verdict
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.reasons import Reason
@@ -64,10 +65,11 @@ class Publisher:
 
     def note_job_ended(self, job: Job, verdict: Verdict) -> None:
         if generation := self._generation:
+            files = verdict.note(ImportedFiles)
             may_have_written = verdict.waited or job.lane in (Lane.FORK, Lane.RETIRE)
-            generation.disk_may_have_changed |= may_have_written or bool(verdict.files)
-            if verdict.files and not verdict.retire:
-                generation.inheritance.files.add(verdict.files, read_since=job.started)
+            generation.disk_may_have_changed |= may_have_written or bool(files)
+            if files and not verdict.retire:
+                generation.inheritance.files.add(files, read_since=job.started)
 
     @contextlib.contextmanager
     def changing_host(self, store: str, host_name: str, names: Iterable[str] | None) -> Iterator[None]:

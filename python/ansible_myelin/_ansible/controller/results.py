@@ -9,9 +9,8 @@ from ansible_myelin._ansible.common import clones, deferred
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.controller.handle import JobHandle
 from ansible_myelin._ansible.protocol.results import Codec
-from ansible_myelin._pool.companions import companions
+from ansible_myelin._pool.companions import CompanionWanted, companions
 from ansible_myelin._pool.jobs import Verdict
-from ansible_myelin._pool.transports import CompanionWanted
 
 
 def read(handle: JobHandle | None, payload: bytes | None, verdict: Verdict | None) -> Any:

@@ -24,7 +24,7 @@ from ansible_myelin._insight.loops import LoopRecord
 from ansible_myelin._insight.profile import Profile
 from ansible_myelin._patching import Function, Need, PatchSet, Process, on_instance
 from ansible_myelin._pool.controller import stop_signals
-from ansible_myelin._pool.jobs import NoWorkerError, Result
+from ansible_myelin._pool.jobs import NoWorkerError, Result, Verdict
 
 _display = Display()
 _LONGEST_WAIT = 1.0
@@ -144,7 +144,7 @@ class Session:
             for handle in self._running:
                 handle.is_running = False
                 if handle.worker_pid:
-                    self._observer.job_ended(handle, ())
+                    self._observer.job_ended(handle, Verdict(), ())
             if self._profile:
                 self._profile.batch_ended()
 
@@ -287,9 +287,10 @@ class Session:
             del self._running[handle]
             is_last = result.verdict.retire and all(other.worker_pid != handle.worker_pid for other in self._running)
             self._ended.append((handle, message, bool(is_last)))
-            self._observer.job_ended(handle, handle.finish(result.verdict))
-            if self._profile:
-                self._profile.job_ended(handle, result.verdict.cost)
+            unvetted = self.pool.lanes.note_job_ended(handle.arguments, result.verdict)
+            self.pool.publisher.note_job_ended(handle, result.verdict)
+            self._observer.job_ended(handle, result.verdict, unvetted)
+            handle.forget_variables()
         elif handle and isinstance(message, LoopRecord):
             if notice := self._observer.loop_ran(handle, handle.kind, message):
                 _display.display(notice, stderr=True)

@@ -10,6 +10,7 @@ from ansible_myelin import _native
 from ansible_myelin._ansible.compat import loop_items
 from ansible_myelin._ansible.loops.dependence import INTERPRETER_FACT
 from ansible_myelin._ansible.protocol import results
+from ansible_myelin._insight import transports
 from ansible_myelin._pool import children, items
 from ansible_myelin._pool import scope as scopes
 
@@ -45,7 +46,7 @@ class Item:
         _native.mark_busy(self._since)
         # The channel to the controller, the decrypted files and the last actions so far all stay the job's.
         self._scope = scopes.required()
-        self._scope.at_end, self._scope.on_wait = [], None
+        self._scope.at_end, self._scope.before_wait = [], []
         executor._loader._tempfiles = set()
         send_through(results.WorkerQueue(self._put_message, self._put_message), executor)
 
@@ -62,7 +63,9 @@ class Item:
         return {name: value for name, value in facts.items() if str(name).startswith(INTERPRETER_FACT)}
 
     def end(self, kind: Says, result: Any) -> NoReturn:
-        self._writer._send(kind, results.dumps((result, self._interpreters(), self._scope.transport)))
+        self._writer._send(
+            kind, results.dumps((result, self._interpreters(), self._scope.note(transports.Use).transport))
+        )
         if self._scope.timed_out:
             # Upstream abandons the command that took too long, and leaves it running.
             _native.end_descendants([(os.getpid(), self._since)])

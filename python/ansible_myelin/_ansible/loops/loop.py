@@ -15,12 +15,12 @@ from ansible_myelin._ansible.loops.item import Item, ItemEnded, Says, send_throu
 from ansible_myelin._ansible.loops.processes import Forked, Processes
 from ansible_myelin._ansible.loops.templates import built_in_name
 from ansible_myelin._ansible.protocol.results import WorkerQueue
+from ansible_myelin._insight import transports
 from ansible_myelin._insight.loops import InOrder, LoopRecord
 from ansible_myelin._patching import Function
 from ansible_myelin._pool import children, limits
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
-from ansible_myelin._pool.transports import Fallback
 
 _display = Display()
 _WITHOUT_MODULES = ("raw", "script")
@@ -187,10 +187,7 @@ class Loop:
             return
         result, interpreters, transport = said
         self._learn(interpreters)
-        scope = scopes.required()
-        if isinstance(transport, Fallback):
-            scope.note_fallback(transport)
-        scope.transport = scope.transport or transport
+        transports.note(transport)
         if Says.TASK_RESULT in forked.said:
             self._task_results[forked.position] = result
         else:

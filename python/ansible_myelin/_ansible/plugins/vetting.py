@@ -17,6 +17,7 @@ from ansible.utils.collection_loader._collection_finder import _get_collection_m
 from ansible_myelin._ansible.common import clones, events
 from ansible_myelin._ansible.plugins import lists
 from ansible_myelin._ansible.plugins.lists import Safety
+from ansible_myelin._ansible.protocol.notes import UnvettedPlugins
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
@@ -130,7 +131,7 @@ def _admit(kind: str, name: str, safety: Safety) -> None:
             # A fork reseeds the generator, so a plugin that seeds it expects nobody to notice.
             scope.at_end.append(random.seed)
     if safety is Safety.UNVETTED:
-        scope.unvetted.add(f"{kind}:{name}")
+        scope.note(UnvettedPlugins).add(f"{kind}:{name}")
         scope.taint(Reason.UNVETTED_PLUGIN)
 
 
@@ -240,6 +241,15 @@ class Vetting(PatchSet):
             if actual is Safety.UNVETTED and (scope := scopes.current()):
                 scope.taint(Reason.UNVETTED_PLUGIN)
             _admit(self._kind_of(loader), name_of(found.object), actual)
+        elif found.object is not None and safety is Safety.UNVETTED and (scope := scopes.current()):
+            # Trusting the filter will trust its file, which need not be named too.
+            used, path = scope.note(UnvettedPlugins), Path(found.object._original_path)
+            if (
+                (file := f"{self._kind_of(loader)}:{path.stem}") in used
+                and path.stem != full
+                and full in _keys_in(str(path))
+            ):
+                used.remove(file)
         return found
 
     @around("ansible.plugins.action:ActionBase.__init__", "A job that may have acted is never started again")
@@ -248,4 +258,4 @@ class Vetting(PatchSet):
         if (scope := scopes.current()) and _may_have_effects(action):
             scope.own[HAS_ACTION] = True
             scope.note_effect()
-            scope.waited |= getattr(action, "_requires_connection", True)
+            scope.verdict.waited |= getattr(action, "_requires_connection", True)

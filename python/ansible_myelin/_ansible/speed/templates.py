@@ -22,6 +22,7 @@ from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.common.code import Code
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
+from ansible_myelin._ansible.protocol.notes import UnvettedPlugins
 from ansible_myelin._ansible.speed import environments, purity, stack
 from ansible_myelin._ansible.speed.base import Optimisation
 from ansible_myelin._patching import Function, around, listens_to
@@ -108,7 +109,9 @@ class Templates(Optimisation):
     def _key(self, environment: Any, source: Any, *details: Any) -> bytes | None:
         scope = scopes.current()
         # What an unvetted plugin's patch makes of a template is for its own job alone.
-        is_patched = scope and scope.unvetted and not (self._compiler and self._compiler.unchanged())
+        is_patched = (
+            scope and UnvettedPlugins in scope.verdict.notes and not (self._compiler and self._compiler.unchanged())
+        )
         return None if is_patched else _key(environment, source, *details)
 
     def _miss(self, cause: str) -> None:

@@ -40,8 +40,9 @@ class JobCosts(PatchSet):
 
     @listens_to(events.job_began)
     def begin(self) -> None:
-        _meter.set(meter := Meter())
-        scopes.required().meter = meter
+        scope = scopes.required()
+        _meter.set(meter := scope.note(Meter))
+        scope.before_wait.append(meter.note_wait)
 
     @around("ansible.plugins.action:ActionBase.__init__", "The report tells a job's waiting from its computing")
     def note_wait(self, initialise: Function, action: Any, *args: Any, **kwargs: Any) -> None:

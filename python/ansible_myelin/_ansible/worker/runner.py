@@ -18,6 +18,7 @@ from ansible_myelin._ansible.compat import features
 from ansible_myelin._ansible.installation import Installation
 from ansible_myelin._ansible.plugins.lookahead import Lookahead
 from ansible_myelin._ansible.protocol.job import STRATEGY_VARIABLES, Description
+from ansible_myelin._ansible.protocol.notes import ImportedFiles
 from ansible_myelin._ansible.protocol.results import WorkerQueue
 from ansible_myelin._ansible.worker import execution
 from ansible_myelin._ansible.worker.per_job import PLUGIN_VARS, JobState
@@ -122,9 +123,9 @@ class JobRunner:
         self._port.put_result(payload)
 
     def _note_imports(self, scope: Scope) -> None:
-        if len(sys.modules) != len(self._modules) and not scope.wanted_lane:
+        if len(sys.modules) != len(self._modules) and not scope.wanted:
             known, self._modules = self._modules, set(sys.modules)
-            scope.files += disk.sources_of(self._modules - known)
+            scope.note(ImportedFiles).extend(disk.sources_of(self._modules - known))
 
     def _assemble(self, job: Description, scope: Scope, watch: Watch) -> execution.StandIn:
         reader = self._replica.reader

@@ -6,21 +6,20 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
+from ansible_myelin._insight import transports
 from ansible_myelin._insight.transports import MITOGEN, Cause
 from ansible_myelin._mitogen import safe
 from ansible_myelin._mitogen.target import scripts
 from ansible_myelin._mitogen.worker.housekeeper import Housekeeper
 from ansible_myelin._mitogen.worker.logins import Ended, Lost
 from ansible_myelin._patching import Function
-from ansible_myelin._pool import scope as scopes
 
 
 def _without_mark(stdout: bytes) -> bytes:
-    scope = scopes.required()
     if scripts.MARK in stdout:
-        scope.note_transport(MITOGEN)
+        transports.note(MITOGEN)
     else:
-        scope.note_fallback(Cause.CANNOT_BECOME)
+        transports.note(Cause.CANNOT_BECOME)
     return stdout.replace(scripts.MARK, b"")
 
 
@@ -57,6 +56,6 @@ class ModuleCall:
                 request, command, b"" if self._file else self._script, session.password
             )
         except Lost as loss:
-            scopes.required().note_transport(MITOGEN)
+            transports.note(MITOGEN)
             return session.retry(AnsibleConnectionFailure(str(loss)), by_stock)
         return session.conclude(reply, _without_mark(stdout), stderr, by_stock)

@@ -18,12 +18,12 @@ import mitogen.core
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ansible_myelin import _native
+from ansible_myelin._insight import transports
 from ansible_myelin._insight.transports import Cause
 from ansible_myelin._mitogen import wire
 from ansible_myelin._mitogen.link import LinkRouter, MuxDied, dial
 from ansible_myelin._mitogen.target import frames
 from ansible_myelin._patching import Function
-from ansible_myelin._pool import scope as scopes
 
 Ended = tuple[int, bytes, bytes]
 Reply = tuple[dict[str, Any], list[bytes]]
@@ -102,7 +102,7 @@ class Way:
         try:
             return int(type(self.connection).exec_command(self.connection, command, data, False)[0])
         except AnsibleError:
-            scopes.required().note_fallback(Cause.NOT_REACHED)
+            transports.note(Cause.NOT_REACHED)
             raise
 
     def is_current(self, master: Any) -> bool:

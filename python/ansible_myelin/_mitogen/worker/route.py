@@ -8,6 +8,7 @@ import os
 import shlex
 from typing import Any
 
+from ansible_myelin._insight import transports
 from ansible_myelin._insight.transports import Cause
 from ansible_myelin._mitogen import safe
 from ansible_myelin._mitogen.worker.call import ModuleCall
@@ -16,7 +17,6 @@ from ansible_myelin._mitogen.worker.housekeeper import Housekeeper
 from ansible_myelin._mitogen.worker.logins import Ended, Login, Muxes, UseStock
 from ansible_myelin._mitogen.worker.ssh import Ssh
 from ansible_myelin._patching import Function
-from ansible_myelin._pool import scope as scopes
 
 
 def _script_in(command: object) -> str:
@@ -40,7 +40,7 @@ class Route:
     def expect(self, script: bytes, shebang: str, path: str) -> None:
         """A module has been built. Its file, if it has one, and its command come next."""
         if objection := safe.objection_to_module(script, path):
-            scopes.required().note_fallback(objection)
+            transports.note(objection)
         self._call = None if objection else ModuleCall(script, shebang, path)
 
     def execute(self, stock: Function, command: Any, data: bytes | None, sudoable: bool) -> Ended:
@@ -56,7 +56,7 @@ class Route:
             if self._housekeeper:
                 return self._housekeeper.run(script, command, by_stock)
         except UseStock as refusal:
-            scopes.required().note_fallback(refusal.why)
+            transports.note(refusal.why)
         self.catch_up()
         ended: Ended = by_stock()
         return ended
@@ -72,7 +72,7 @@ class Route:
 
     def leave_file_to_stock(self) -> None:
         if self._way:
-            scopes.required().note_fallback(Cause.FILE)
+            transports.note(Cause.FILE)
         self.catch_up()
 
     def catch_up(self) -> None:

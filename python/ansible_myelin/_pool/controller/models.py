@@ -195,8 +195,7 @@ class ProcessModel:
                 self._workers.retire(worker, retire)
             self._start_again(job)
         else:
-            fields, result = pickle.loads(payload)
-            verdict = Verdict(*fields)
+            verdict, result = pickle.loads(payload)
             if verdict.tainted:
                 self._note_need(job, Lane.FORK, verdict.retire)
             if verdict.retire and job.lane is not Lane.FORK:

@@ -54,7 +54,9 @@ class Port:
 
     def put_waiting(self) -> None:
         """A job that was expected only to compute is about to wait for something else."""
-        self._send(Signal.WAITING, scopes.required().ticket, b"")
+        scope = scopes.required()
+        scope.before_wait.remove(self.put_waiting)
+        self._send(Signal.WAITING, scope.ticket, b"")
 
     def put_acting(self) -> None:
         """The job has its first effect, so it will not be handed back."""
@@ -78,15 +80,15 @@ class Port:
             self.finish(scope)
 
     def finish(self, scope: Scope) -> None:
-        if scope.wanted_lane:
+        if scope.wanted:
             # The job may have changed its worker on the way.
-            wish = scope.wanted_lane, scope.wanted_because, scope.retire
+            wish = scope.wanted.lane, scope.wanted.reason, scope.verdict.retire
             self._send(Signal.RETURNED, scope.ticket, pickle.dumps(wish, 5))
             return
         if scope.timed_out:
             # Upstream abandons the command that took too long, and leaves it running.
             _native.end_descendants([(os.getpid(), scope.since)])
-        self._send(Signal.FINAL, scope.ticket, pickle.dumps((tuple(scope.verdict()), scope.result), 5))
+        self._send(Signal.FINAL, scope.ticket, pickle.dumps((scope.verdict, scope.result), 5))
 
     def _send(self, signal: Signal, ticket: int, payload: bytes) -> None:
         try:

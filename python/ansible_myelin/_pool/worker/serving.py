@@ -15,7 +15,7 @@ from ansible_myelin import _native
 from ansible_myelin._pool import limits
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.companions import companions
-from ansible_myelin._pool.jobs import Lane, Start
+from ansible_myelin._pool.jobs import Assignment, Lane, Start
 from ansible_myelin._pool.journal import Entry
 from ansible_myelin._pool.reasons import Reason
 from ansible_myelin._pool.scope import HandedBack, Scope
@@ -66,7 +66,7 @@ def main(application: Application, start: Start) -> None:
 
 def _run_once(application: Application, start: Start, port: Port) -> None:
     scope = Scope(start.ticket, Lane.FORK)
-    scope.on_wait = port.put_waiting
+    scope.before_wait.append(port.put_waiting)
     _native.mark_busy(scope.since)
     duties = ExitDuties()
     port.has_leftovers = lambda: threading.active_count() > 1 or _native.has_children() or duties.have_grown()
@@ -119,7 +119,7 @@ class Server:
         self._port.finish(scope)
 
     def _run(self, scope: Scope, description: bytes) -> None:
-        scope.on_wait = self._port.put_waiting
+        scope.before_wait.append(self._port.put_waiting)
         scope.before_first_effect.append(self._port.put_acting)
         with scopes.entered(scope):
             try:
@@ -128,7 +128,7 @@ class Server:
                 pass
             except BaseException as error:
                 scope.retire_because(Reason.JOB_CRASHED)
-                scope.failure = f"was stopped by {type(error).__name__}"
+                scope.verdict.failure = f"was stopped by {type(error).__name__}"
             for action in reversed(scope.at_end):
                 with _retiring_on_error(scope):
                     action()
@@ -173,7 +173,7 @@ class ThreadedServer(Server):
                     _native.mark_busy(scope.since)
                 mailbox.put((scope, description))
                 return
-        scope.wanted_lane, scope.wanted_because = Lane.PERSISTENT, Reason.LIMIT
+        scope.wanted = Assignment(Lane.PERSISTENT, Reason.LIMIT)
         self._port.finish(scope)
 
     def _start_thread(self) -> _Mailbox | None:
