@@ -155,12 +155,13 @@ def test_it_names_the_plugins_that_a_run_does_and_runs_nothing(folder):
     (plugins,) = checks["plugins"]
     assert sorted(line.strip() for line in plugins["message"].splitlines()[1:]) == [
         f"action acme.tools.greet ({COLLECTION}/roles/greeting/tasks/main.yml:1)",
+        "filter file own (imported for any filter)",
         "filter in_default (roles/web/defaults/main.yml:3)",
         "filter in_map (roles/base/tasks/main.yml:1)",
         "filter in_template (roles/web/templates/a.j2:1)",
         "lookup mine (more.yml:1)",
     ]
-    named = {line.split()[1] for line in plugins["message"].splitlines()[1:]}
+    named = {line.partition(" (")[0].split()[-1] for line in plugins["message"].splitlines()[1:]}
     assert (plugins["status"], set(really_run(folder)[0]["unvetted_plugins"])) == ("warning", named)
 
 
@@ -200,6 +201,15 @@ def test_a_connection_plugin_costs_its_jobs_until_it_is_trusted(folder):
     (plugins,) = doctor(folder)["plugins"]
     assert re.fullmatch(r"a job is forked if.*\n  connection own \(hosts:1\)", plugins["message"])
     assert really_run(folder)[0]["unvetted_plugins"] == {"own": 1}
+    apply(folder, plugins)
+    assert really_run(folder)[0]["fallbacks"] == {}
+
+
+def test_a_file_of_unused_filters_costs_jobs_until_it_is_trusted(folder):
+    folder.write("filter_plugins/own.py", FILTERS)
+    folder.playbook('debug: {msg: "{{ 1 | string }}"}')
+    (plugins,) = doctor(folder)["plugins"]
+    assert plugins["message"].endswith("filter file own (imported for any filter)")
     apply(folder, plugins)
     assert really_run(folder)[0]["fallbacks"] == {}
 

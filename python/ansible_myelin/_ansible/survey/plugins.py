@@ -50,6 +50,7 @@ def survey(project: Project, settings: Settings) -> Survey | Refusal:
     _note_sources_of_variables(found, vetting)
     _note_patches(found, vetting, settings)
     _note_plugins_of_jobs(found, vetting, scanner.uses)
+    _note_files_of_filters(found, settings)
     if _load(Use("connection", "ssh")):
         found.pipelining, found.ssh_arguments = (
             constants.config.get_config_value(name, plugin_type="connection", plugin_name="ssh")
@@ -132,3 +133,11 @@ def _note_plugins_of_jobs(found: Survey, vetting: Vetting, uses: dict[Use, str])
     for kind in ("filter", "test"):
         _load(Use(kind, "no_such_name"))
     found.skipped += _files_not_imported()
+
+
+def _note_files_of_filters(found: Survey, settings: Settings) -> None:
+    """Those that trusting the plugins in use would not cover. Any filter or test makes Ansible import them."""
+    vetting = Vetting((*settings.trusted_plugins, *(each.name for each in found.forked)))
+    for loader in (loaders.filter_loader, loaders.test_loader):
+        place = f"imported for any {loader.type}"
+        found.forked += (Plugin(f"{loader.type} file", name, place) for name in vetting.unvetted_files(loader))

@@ -87,17 +87,18 @@ def _trust_plugins(report: Report) -> Iterator[Advice]:
         plugins = report["untrusted_plugins"]
     else:
         # A forked job costs about three times what a kept one does.
+        uses = sum(report["unvetted_plugins"].values())
         plugins = [
-            {"name": name, "jobs": count, "cpu_seconds_saved": _cpu(report) * 2 * count / max(1, jobs + 2 * count)}
+            {"name": name, "jobs": count, "cpu_seconds_saved": _cpu(report) * 2 * count / max(1, jobs + 2 * uses)}
             for name, count in report["unvetted_plugins"].items()
         ]
     # A name that would break the line, or match other plugins, is not one of Ansible's.
     plugins = [each for each in plugins if re.fullmatch(r"[\w.-]+", each["name"])]
     if plugins and report["process_model"] != "forking":
-        # A job that uses several is counted for each.
+        # A job that uses several is counted for each, and its saving is divided among them.
         uses = sum(each["jobs"] for each in plugins)
         forked = min(uses, report["fallbacks"].get("unvetted_plugin") or jobs)
-        saved = sum(each["cpu_seconds_saved"] for each in plugins) * forked / max(1, uses)
+        saved = sum(each["cpu_seconds_saved"] for each in plugins)
         text = (
             f"{forked:,} of {counted(jobs, 'job')} were forked for the sake of {counted(len(plugins), 'plugin')}. "
             "If nothing that those keep from one call to the next changes a result, set under [myelin]:"
