@@ -43,7 +43,7 @@ def compare(session, items, sides) -> list:
 def run(session):
     """wall time of loops.yml on 2 hosts against stock, and of 10 times the items (1 repeat)"""
     rows = compare(session, ITEMS, ("stock", "stock+myelin", "myelin-transport"))
-    # Stock would take over ten minutes.
-    rows += compare(session, 10 * ITEMS, ("stock+myelin",))
+    # Stock would take over ten minutes, and without the transport the time goes to starting Python on the targets.
+    rows += compare(session, 10 * ITEMS, ("myelin-transport",))
     note = f"loops.yml over loopback SSH with myelin_loop_forks = {LOOP_FORKS}. Each item waits for 1 to 3 s."
     return Table("A loop's items side by side", note, [WALL, CPU], rows)

@@ -9,7 +9,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ansible_myelin import _native
-from ansible_myelin._ansible.compat import loop_items
+from ansible_myelin._ansible.compat import features, loop_items
 from ansible_myelin._ansible.loops import dependence
 from ansible_myelin._ansible.loops.item import Item, ItemEnded, Says, send_through
 from ansible_myelin._ansible.loops.processes import Forked, Processes
@@ -134,6 +134,9 @@ class Loop:
             return InOrder.NO_PROCESS
         scope.note_effect()
         scope.note_wait()
+        if self._last_action is None:
+            # Or each item's process would do this work again.
+            features.run_samples(self.executor._loader)
         while True:
             try:
                 forked = self._processes.fork(self._position)
