@@ -78,7 +78,8 @@ def test_thirty_items_by_mitogen(make_loops, sshd, way):
     assert way != "transport" or [job.transport for job in run.jobs] == ["mitogen"]
 
 
-@pytest.mark.parametrize("way", ["ssh", *(pytest.param(way, marks=long) for way in ("transport", "strategy"))])
+@pytest.mark.parametrize("way", WAYS)
+@long
 def test_the_first_item_finds_the_interpreter_for_all(make_loops, sshd, way):
     project = make_loops(sshd=sshd)
     inventory = json.loads((project.folder / "inventory.json").read_text())
@@ -92,6 +93,18 @@ def test_the_first_item_finds_the_interpreter_for_all(make_loops, sshd, way):
         # Mitogen repeats the fact for each new connection.
         assert has_facts == [False, True, False] or (way, has_facts) == ("strategy", [False, True, True])
         assert forked_items(run) == {"ping": {1, 2}}
+
+
+@long
+@pytest.mark.parametrize("way", WAYS)
+def test_a_timeout_on_the_target_holds_up_no_other_item(make_loops, sshd, way):
+    project = make_loops(sshd=sshd)
+    # The command outlives its item on the target, as in stock, so the last task lets it end.
+    meet = {"name": "meet", "command": "{{ playbook_dir }}/meet {{ scratch }} {{ item }} {{ item }}", "loop": [4, 1, 2]}
+    limit = {"timeout": "{{ 10 if item == 4 else 100 }}", "ignore_errors": True}
+    write_play(project, meet | limit, {"command": "mkdir {{ scratch }}/last"}, forks=3)
+    results = project.playbook("site.yml", model="pool", **how(way)).expect(0).results("meet")["h1"]["results"]
+    assert [each.get("stdout") for each in results] == [None, "1", "2"]
 
 
 @long

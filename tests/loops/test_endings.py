@@ -85,7 +85,7 @@ def test_a_timeout_ends_each_item_that_takes_too_long(make_loops, model, mitogen
     assert ["time" in each.get("msg", "").lower() for each in results] == [False, True, True]
 
 
-@pytest.mark.parametrize("victim", ["terminal", "controller", "job"])
+@pytest.mark.parametrize("victim", ["terminal", *(pytest.param(each, marks=long) for each in ("controller", "job"))])
 @pytest.mark.parametrize("model", SOME_MODELS)
 def test_items_end_with_the_run_or_their_job(make_loops, model, victim):
     running, commands = start_waiting(make_loops(), model)
@@ -98,6 +98,7 @@ def test_items_end_with_the_run_or_their_job(make_loops, model, victim):
     await_end(items + commands)
 
 
+@long
 def test_fewer_items_run_under_a_limit_on_open_files(make_loops):
     project = make_loops(2)
     write_play(project, {"name": "many", "raw": "sleep 0.5", "loop": list(range(25))}, forks=25)

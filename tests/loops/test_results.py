@@ -98,7 +98,7 @@ def test_async_items(make_loops):
     assert [each["stdout"] for each in results] == ["0", "1", "2"]
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["threading", *(pytest.param(each, marks=long) for each in ("pool", "forking"))])
 def test_items_run_at_once_whatever_forks_is(make_loops, model):
     project = make_loops(forks=1)
     write_play(project, meeting(4), forks=4)
@@ -114,6 +114,7 @@ def test_local_items_run_at_once_under_mitogens_strategy(make_loops):
     project.playbook("site.yml", model="pool", mitogen=True).expect(0)
 
 
+@long
 def test_no_more_items_run_at_once_than_asked_for(make_loops):
     project = make_loops()
     write_play(project, {"raw": "sleep 0.1", "loop": list(range(7))}, forks=3)
@@ -125,6 +126,7 @@ def test_no_more_items_run_at_once_than_asked_for(make_loops):
     assert 1 < max(running) <= 3
 
 
+@long
 def test_an_item_is_shown_while_later_ones_run(make_loops):
     project = make_loops()
     write_play(project, {"raw": "{{ playbook_dir }}/meet {{ scratch }} {{ item }} {{ item }}", "loop": [1, 3]}, forks=2)
