@@ -31,10 +31,10 @@ def how(way):
     return WAYS[way]
 
 
-def run_meeting(project, sshd, task, **options):
+def run_meeting(project, sshd, task, around=(), **options):
     """Gives the run, and how often it logged in."""
     before = len(sshd.log.read_text())
-    write_play(project, task, forks=30)
+    write_play(project, *around, task, *around, forks=30)
     run = project.playbook("site.yml", model="pool", **options).expect(0)
     log = sshd.log.read_text()[before:]
     assert "no more sessions" not in log
@@ -74,8 +74,10 @@ def test_thirty_modules_without_pipelining(make_loops, sshd):
 @long
 @pytest.mark.parametrize("way", ["transport", "strategy"])
 def test_thirty_items_by_mitogen(make_loops, sshd, way):
-    run, _ = run_meeting(make_loops(sshd=sshd), sshd, meeting(30, "command"), **how(way))
-    assert way != "transport" or [job.transport for job in run.jobs] == ["mitogen"]
+    """The worker has a link to the mux before the loop, which it must still have afterwards."""
+    run, logins = run_meeting(make_loops(sshd=sshd), sshd, meeting(30, "command"), [{"ping": {}}], **how(way))
+    assert (logins, len({job.pid for job in run.jobs})) == (1, 1)
+    assert way != "transport" or [job.transport for job in run.jobs] == ["mitogen"] * 3
 
 
 @pytest.mark.parametrize("way", WAYS)
