@@ -113,15 +113,15 @@ def test_sudos_time_limit_is_for_each_module_and_ends_it(scenario, machine, pipe
     project = scenario()
     ignored = {"ignore_unreachable": True, "ignore_errors": True, "no_log": True}
     limit = {"dest": "/etc/sudoers.d/limit", "content": "Defaults log_output, command_timeout=8\n"}
-    write_tasks(
-        project,
-        {"copy": limit, "become": True},
-        {"command": "sleep 3", "loop": [1, 2, 3], "become": True},
+    within = [{"copy": limit, "become": True}, {"command": "sleep 3", "loop": [1, 2, 3], "become": True}]
+    # Without a terminal sudo ends only the shell, and stock's module runs on.
+    beyond = [
         {"name": "Too long", "command": "sleep 987", "become": True, **ignored},
         {"name": "Ended", "shell": "sleep 1; ! pgrep -f 'sleep 98[7]'"},
-    )
+    ]
+    write_tasks(project, *within, *([] if pipelining else beyond))
     stock = agree_on(machine, project, "site.yml", env={"ANSIBLE_PIPELINING": pipelining}).stock
-    assert stock.total("ignored") == 1
+    assert stock.total("ignored") == int(not pipelining)
 
 
 @long

@@ -145,7 +145,7 @@ def main(
     code = sys._getframe(2).f_code
     try:
         # A fork would lack any other descriptor, such as that of sudo's `intercept`.
-        if len(os.listdir("/proc/self/fd")) > 4:
+        if sys.implementation.name != "cpython" or len(os.listdir("/proc/self/fd")) > 4:
             return
         own, outlook = standing(os.getpid()), repr([key, shebang, _outlook()])
         address = f"\0{anchor}-{_imp.source_hash(key, ascii([own, outlook]).encode()).hex()}"

@@ -130,13 +130,12 @@ class Interpreter:
         with contextlib.suppress(OSError), contextlib.ExitStack() as closing:
             channel = closing.enter_context(self._listener.accept()[0])
             channel.settimeout(PATIENCE)
-            is_outdated = self._libraries.are_outdated() or _revoked_keyrings() - self._revoked
-            if is_outdated or not is_twin(channel, standing(os.getpid())):
+            if not is_twin(channel, standing(os.getpid())):
                 # Another user must not be able to make it go.
                 return self._retire() if peer(channel)[1] == os.geteuid() else None
             outlook, code, may_fork, *given = receive(channel)
-            if outlook != self._outlook:
-                return None
+            if outlook != self._outlook or self._libraries.are_outdated() or _revoked_keyrings() - self._revoked:
+                return self._retire()
             library = self._libraries.of(code)
             if not (may_fork and self._libraries.can_run(library)):
                 return send(channel, self._libraries.bytecode(library))

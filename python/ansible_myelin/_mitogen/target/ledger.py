@@ -18,23 +18,24 @@ _OLDEST_SECONDS = 3600
 
 class Ledger:
     def __init__(self) -> None:
-        self._fd, self.path = -1, ""
+        self.path = ""
         # Those of logins that were cut off and had no successor. A live login that loses its own is only replaced.
         for path in glob.glob("/dev/shm/myelin-ledger-*"):
             with contextlib.suppress(OSError):
                 if time.time() - os.lstat(path).st_mtime > _OLDEST_SECONDS:
                     os.unlink(path)
         with contextlib.suppress(OSError):
-            self._fd, self.path = tempfile.mkstemp(prefix=f"myelin-ledger-{os.getpid()}-", dir="/dev/shm")
+            fd, self.path = tempfile.mkstemp(prefix=f"myelin-ledger-{os.getpid()}-", dir="/dev/shm")
+            # An open file would keep a task from unmounting the folder.
+            os.close(fd)
 
     def note(self, request: str) -> bool:
         """Whether it may begin. A successor removes the file before reading it, so it misses none that does."""
-        if not self.path:
-            return True
         try:
-            return os.write(self._fd, request.encode()) == len(request) and os.fstat(self._fd).st_nlink > 0
+            with open(os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW), "wb", buffering=0) as file:
+                return file.write(request.encode()) == len(request) and os.fstat(file.fileno()).st_nlink > 0
         except OSError:
-            return False
+            return not self.path
 
     def remove(self) -> None:
         with contextlib.suppress(OSError):
