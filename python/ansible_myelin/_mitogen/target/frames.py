@@ -10,15 +10,14 @@ import struct
 from typing import Any
 
 # The handle in Mitogen's context that takes requests. Each is answered at once with nothing, and later with its reply.
+# An empty one only tests the connection.
 HANDLE = 220
 
 # A reply's `refused`. Each means that the command has not begun.
 OUTDATED = "outdated"
 STEP_FAILED = "a step failed"
-CANNOT_SERVE = "cannot serve"
-SESSION = "sshd would do more"
-# The mux's refusal to make a login.
-CANNOT_START = "cannot start"
+# These are the names of fallbacks, which the mux gives too.
+CANNOT_SERVE, CANNOT_START, SESSION = "CANNOT_SERVE", "CANNOT_START", "SESSION"
 # This login has not begun the command, but the one that was asked before may have.
 MAY_HAVE_BEGUN = "may have begun"
 

@@ -62,7 +62,7 @@ class Login:
     def _receive(self, message: Any) -> None:
         if message.is_dead:
             return
-        request, blobs = frames.unpack(message.data)
+        request, blobs = frames.unpack(message.data) if message.data else ({}, [])
         if "remove" in request:
             # Nobody waits for it, so it must be done before the next message is read, which may end this process.
             if not housekeeping.take_step("remove", request["remove"], 0, b""):
@@ -70,6 +70,8 @@ class Login:
                     subprocess.run(["rm", "-f", "-r", request["remove"]], stdin=subprocess.DEVNULL, capture_output=True)
             return
         message.reply(mitogen.core.Message(data=b""))
+        if not request:
+            return
         for index, offset, digest, is_included in request["libraries"]:
             if is_included:
                 self._libraries[digest] = blobs.pop()
@@ -77,7 +79,7 @@ class Login:
         try:
             threading.Thread(target=self._serve, args=(message, request, blobs), daemon=True).start()
         except RuntimeError:
-            why = frames.MAY_HAVE_BEGUN if request.get("asked_before") else frames.CANNOT_SERVE
+            why = frames.MAY_HAVE_BEGUN if request["asked_before"] else frames.CANNOT_SERVE
             message.reply(mitogen.core.Message(data=_refusal(why)))
 
     def _serve(self, message: Any, request: dict[str, Any], blobs: list[bytes]) -> None:
@@ -93,8 +95,6 @@ class Login:
             self._serving.remove(message)
 
     def _objection(self, request: dict[str, Any]) -> bytes | None:
-        if "id" not in request:
-            return frames.pack({})
         for path in request["asked_before"]:
             with self._lock:
                 begun = ledger.take_over(path)

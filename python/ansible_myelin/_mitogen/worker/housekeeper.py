@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 
+from ansible_myelin._insight.transports import Cause
 from ansible_myelin._mitogen import safe
 from ansible_myelin._mitogen.target import frames, housekeeping
-from ansible_myelin._mitogen.worker.logins import CAUSES, Ended, Login, Reply, UseStock
+from ansible_myelin._mitogen.worker.logins import Ended, Login, Reply, UseStock
 from ansible_myelin._patching import Function
 
 _DONE: Ended = (0, b"", b"")
@@ -65,7 +66,7 @@ class Housekeeper:
             return reply
         self._steps = steps[reply[0].get("done", 0) :]
         if refused != frames.STEP_FAILED:
-            raise UseStock(CAUSES[refused])
+            raise UseStock(Cause[refused])
         self._leave_to_stock()
         return self.ask(request, command, data, password)
 

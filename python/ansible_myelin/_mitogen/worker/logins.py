@@ -35,11 +35,6 @@ _SLOWEST_LINK = 16 << 10
 _LAST_HEARD = "last heard"
 # Where the zip starts in a module's script. It is in base 64, and a login gets each one once.
 _LIBRARY = re.compile(rb"\n(zip_data=|    ZIPDATA = )")
-CAUSES = {
-    frames.CANNOT_START: Cause.CANNOT_START,
-    frames.CANNOT_SERVE: Cause.CANNOT_SERVE,
-    frames.SESSION: Cause.SESSION,
-}
 
 
 class UseStock(Exception):
@@ -83,12 +78,12 @@ class Way:
     def __init__(self, connection: Any) -> None:
         self.connection = connection
 
-    @functools.cached_property
+    @property
     def command(self) -> list[str]:
         """The words to put before a shell's script."""
         raise NotImplementedError
 
-    @functools.cached_property
+    @property
     def identity(self) -> list[str]:
         """Jobs for which this is the same share a login."""
         raise NotImplementedError
@@ -98,7 +93,7 @@ class Way:
         raise NotImplementedError
 
     def try_stock(self, is_pipelined: bool) -> int:
-        command, data = ("cat >/dev/null", b"\n") if is_pipelined else ("true", None)
+        command, data = ("/bin/sh -c 'cat >/dev/null'", b"\n") if is_pipelined else ("true", None)
         try:
             return int(type(self.connection).exec_command(self.connection, command, data, False)[0])
         except AnsibleError:
@@ -115,7 +110,6 @@ class Way:
 class Muxes:
     def __init__(self, paths: list[str]) -> None:
         self._paths = paths
-        self._anchor: tuple[LinkRouter, tuple[Any, ...]] | None = None
         self._forget_links()
         os.register_at_fork(after_in_child=self._forget_links)
 
@@ -143,14 +137,11 @@ class Muxes:
         """The facts of the mux's, for modules on the controller."""
         if sys.platform != "linux":
             raise UseStock(Cause.CANNOT_START)
-        # Only asking shows whether the mux is still the same one.
-        link, _ = self.ask("", _native.Router.READ, "anchor")
-        if not (known := self._anchor) or known[0] is not link:
-            try:
-                known = self._anchor = link, _call(link, "anchor")
-            except MuxDied:
-                raise UseStock(Cause.CANNOT_SERVE) from None
-        return known[1]
+        try:
+            return tuple(_call(self.link_for(""), "anchor"))
+        except MuxDied:
+            # This job was not using it yet.
+            return tuple(_call(self.link_for(""), "anchor"))
 
     def tell_all(self, method: str, **arguments: Any) -> None:
         """On links of their own, since the controller may keep none. A dead mux has no connections to close."""
@@ -179,7 +170,7 @@ def _exchange(link: LinkRouter, context_id: int, frame: bytes, patience: float) 
             receiver.get(patience + len(frame) / _SLOWEST_LINK)
         except (mitogen.core.ChannelError, mitogen.core.TimeoutError, MuxDied) as error:
             raise _Unheard from error
-        return frames.unpack(receiver.get().data)
+        return frames.unpack(receiver.get().data) if frame else ({}, [])
     except mitogen.core.ChannelError:
         raise Lost("The connection was lost while a command was running.") from None
     finally:
@@ -260,10 +251,7 @@ class Login:
         # A host that has restarted has no ledger, and a paused container would begin the command later. Unlike the
         # monotonic clock, this one runs while the controller is suspended.
         if abs(time.time() - float(self.recall(_LAST_HEARD) or 0)) >= self.way.quiet_seconds:
-            try:
-                _exchange(link, facts["id"], frames.pack({"libraries": []}), patience)
-            except Lost as error:
-                raise _Unheard from error
+            _exchange(link, facts["id"], b"", patience)
         libraries = list(self._take_libraries(facts["id"], blobs))
         try:
             reply = _exchange(link, facts["id"], frames.pack(request | {"libraries": libraries}, *blobs), patience)
@@ -306,6 +294,6 @@ class Login:
                 how = {"address": way.address, "command": way.command, "timeout": STARTING_SECONDS + way.patience}
                 answer = _call(link, "connect", key=self._key, master=way.reach(is_pipelined), **how)
             if isinstance(answer, str):
-                raise UseStock(CAUSES[answer])
+                raise UseStock(Cause[answer])
             _post(link, answer["id"], self._key, json.dumps(answer).encode())
             self._note_heard(link, answer)
