@@ -94,6 +94,15 @@ def test_an_optimisation_is_off_when_what_it_skips_has_changed(edited):
     assert f"the optimisation facts is off, because {why}" in project.run("myelin", "doctor").expect(0).stdout
 
 
+def test_the_transport_is_stocks_when_what_it_relies_on_has_changed(edited):
+    pytest.importorskip("mitogen")
+    project = edited("ansible/plugins/connection/ssh.py", "timeout = 2 + self", "timeout = 3 + self")
+    env = {"MYELIN_TRANSPORT": "mitogen", "MYELIN_REQUIRED": False}
+    run = project.run("ansible", "h1", "-m", "ping", model="pool", env=env).expect(0)
+    assert (run.report["transport_fallbacks"], run.lanes()) == ({"unavailable": 1}, {"persistent": 1})
+    assert "Connection._bare_run" in "".join(run.stderr.split())
+
+
 def test_jobs_are_forked_when_what_kept_workers_rely_on_has_changed(edited):
     project = edited("ansible/executor/process/worker.py", "current_worker = self", "current_worker = self or None")
     project.write("site.yml", f"{PLAY}\n{PLAY}")
