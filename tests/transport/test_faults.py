@@ -75,12 +75,11 @@ def test_a_stopped_interpreter_costs_no_job(scenario, sshd):
 def test_listed_modules_share_a_warm_interpreter_and_others_run_in_their_own_python(scenario, sshd, pipelining):
     project = scenario(sshd=sshd)
     project.env |= {"ANSIBLE_PIPELINING": pipelining, "ANSIBLE_SSH_USETTY": False}
-    module = "import json, os\nfrom ansible.module_utils import basic\nprint(json.dumps({'stdout': str(os.getppid())}))"
-    project.write("library/parent.py", "#!/usr/bin/python\n" + module + "\nraise SystemExit")
     write_tasks(project, {"shell": "ps -o ppid= -p $PPID", "loop": [1, 2]}, {"parent": {}, "loop": [1, 2]})
     run = project.playbook("site.yml", model="pool").expect(0)
     parents = [{each["stdout"] for each in run.results(task)["h1"]["results"]} for task in ("shell", "parent")]
     assert (list(map(len, parents)), run.report["transports"]) == ([1, 2], {"mitogen": 2, "stock": 0})
+    assert [each["compiled"] for each in run.results("parent")["h1"]["results"]] == [[], []]
 
 
 def readers_of(path):
