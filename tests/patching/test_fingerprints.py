@@ -94,6 +94,7 @@ def test_an_optimisation_is_off_when_what_it_skips_has_changed(edited):
     assert f"the optimisation facts is off, because {why}" in project.run("myelin", "doctor").expect(0).stdout
 
 
+@pytest.mark.long_on_oldest
 def test_the_transport_is_stocks_when_what_it_relies_on_has_changed(edited):
     pytest.importorskip("mitogen")
     project = edited("ansible/plugins/connection/ssh.py", "timeout = 2 + self", "timeout = 3 + self")

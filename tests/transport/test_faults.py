@@ -40,6 +40,7 @@ def test_a_connection_that_is_found_reset_costs_no_job(scenario, sshd, relay, pi
 
 
 @pytest.mark.parametrize("retries", [0, pytest.param(1, marks=long)])
+@pytest.mark.long_on_oldest
 def test_a_module_that_was_running_when_its_connection_was_lost_runs_again_only_if_asked(scenario, sshd, retries):
     project = scenario(sshd=sshd)
     cut = f"echo >> {project.scratch}/ran; mkdir {project.scratch}/cut || exit 0; kill -9 $({login_under(sshd)})"
@@ -71,7 +72,7 @@ def test_a_stopped_interpreter_costs_no_job(scenario, sshd):
     assert (ran(project), [job.transport for job in run.jobs[2:]]) == (2, ["cannot_become", "mitogen"])
 
 
-@pytest.mark.parametrize("pipelining", [True, False])
+@pytest.mark.parametrize("pipelining", [pytest.param(True, marks=long), False])
 def test_listed_modules_share_a_warm_interpreter_and_others_run_in_their_own_python(scenario, sshd, pipelining):
     project = scenario(sshd=sshd)
     project.env |= {"ANSIBLE_PIPELINING": pipelining, "ANSIBLE_SSH_USETTY": False}
@@ -90,6 +91,7 @@ def readers_of(path):
     return found
 
 
+@pytest.mark.long_on_oldest
 def test_ctrl_c_ends_a_module_that_has_a_terminal(scenario, sshd):
     project = scenario(sshd=sshd)
     # Sparse. Its checksum takes minutes.

@@ -31,7 +31,7 @@ def test_odd_modules(scenario, sshd, leftovers, over_ssh, pipelining):
     agree(scenario(sshd=sshd if over_ssh else None), "modules.yml", env={"ANSIBLE_PIPELINING": pipelining})
 
 
-@pytest.mark.parametrize("pipelining", [True, False])
+@pytest.mark.parametrize("pipelining", [pytest.param(True, marks=pytest.mark.long_on_oldest), False])
 def test_sudo_decides_and_logs_each_module(scenario, machine, pipelining):
     stock = agree_on(machine, scenario(), "sudo.yml", env={"ANSIBLE_PIPELINING": pipelining}).stock
     assert stock.total("ignored") == 3
@@ -40,6 +40,7 @@ def test_sudo_decides_and_logs_each_module(scenario, machine, pipelining):
 
 
 @pytest.mark.parametrize("pipelining", [True, pytest.param(False, marks=long)])
+@pytest.mark.long_on_oldest
 def test_no_idle_process_is_in_the_way_or_out_of_date(scenario, machine, pipelining):
     machine.options = ("-o", "PermitUserRC=yes")
     stock = agree_on(machine, scenario(), "idle.yml", env={"ANSIBLE_PIPELINING": pipelining}).stock
@@ -59,6 +60,7 @@ def test_accounts_and_environments_that_change(scenario, machine):
     assert stock.total("ignored") == 1
 
 
+@long
 def test_a_refused_password_is_tried_as_often_as_in_stock(scenario, machine):
     refusals = []
 

@@ -15,6 +15,7 @@ FORCED = {
 
 
 @pytest.mark.parametrize("kind", ["hidden", pytest.param("plain", marks=long)])
+@pytest.mark.long_on_oldest
 def test_a_forced_command_sees_each_module(scenario, machine, kind):
     project = scenario()
     machine.options = ("-o", f"ForceCommand={FORCED[kind]}")
@@ -54,6 +55,7 @@ def test_a_terminal_that_sshd_refuses_is_not_made(scenario, machine):
     ],
     ids=["unshared", "shared by port"],
 )
+@pytest.mark.long_on_oldest
 def test_a_change_to_sshs_settings_is_followed(scenario, sshd, machine, leftovers, arguments, key):
     project = scenario(sshd=sshd)
     settings = project.write("ssh_config", f"Port {sshd.port}\nStrictHostKeyChecking no\nUserKnownHostsFile /dev/null")
@@ -87,6 +89,7 @@ def test_the_shared_connection_expires_as_in_stock(scenario, machine):
 
 
 @pytest.mark.parametrize("pipelining", [True, pytest.param(False, marks=long)])
+@pytest.mark.long_on_oldest
 def test_round_trips(scenario, sshd, relay, pipelining):
     project = scenario(sshd=sshd)
     arguments = "-e", f"counter={relay.folder} ansible_port={relay.port}"
