@@ -25,7 +25,6 @@ OWN_VALUES = (
     "last.results | default([]) | length",
     "ansible_facts",
     "vars.exported | default('-')",
-    "ansible_play_role_names",
     "query('varnames', '^(exported|included|scoped|layered|red|green|blue)$')",
     "ansible_failed_result.msg | default('-')",
     "lookup('vars', 'number')",
@@ -44,6 +43,7 @@ OWN_VALUES = (
 SHARED_VALUES = (
     "ansible_play_hosts",
     "ansible_play_batch",
+    "ansible_play_role_names",
     "groups.all | sort",
     "groups.odd | default([]) | sort",
     "hostvars.h1.group_names",
