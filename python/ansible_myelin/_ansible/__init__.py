@@ -1,1 +1,1 @@
-"""The only code that touches ansible-core's internals. `support` lists every point of contact."""
+"""The adapter for ansible-core. `compat/support.py` and each `PatchSet` list the internals that it uses."""

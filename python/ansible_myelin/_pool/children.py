@@ -13,7 +13,7 @@ _START_ATTEMPTS = 5
 
 
 class HeldInterrupt:
-    """Puts Ctrl-C off. Raised in a hook of `fork`, it would be dropped, and the lock of that hook would stay held."""
+    """Defers Ctrl-C. In an at-fork hook, Python would drop the exception and leave the hook's lock held."""
 
     def __enter__(self) -> "HeldInterrupt":
         self._has_come = False
@@ -42,7 +42,7 @@ def spawn(body: Callable[[], object], title: str | None, prepare: Callable[[], o
     """A child that dies before it is ready has not begun `body`, so another can take its place."""
 
     def begin(interrupt: HeldInterrupt) -> None:
-        # The child never leaves the block below, and its other threads need the lock.
+        # The child never leaves the `with` block below, so it releases the lock here for its other threads.
         companions.output_lock.release()
         interrupt.restore()
         if prepare:

@@ -4,7 +4,7 @@ from typing import Protocol
 
 
 class Item(Protocol):
-    # Run in order, it would have been handed the open connection of the item before.
+    # Whether, in a sequential loop, this item would have reused the previous item's open connection.
     follows_on_connection: bool
 
     def note_under_way(self) -> None:

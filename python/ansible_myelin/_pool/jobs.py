@@ -1,4 +1,4 @@
-"""What the pool and its user say to each other."""
+"""The types that pass between the pool and the code that gives it jobs."""
 
 import dataclasses
 import enum
@@ -17,7 +17,7 @@ _Note = TypeVar("_Note")
 class Lane(enum.StrEnum):
     THREAD = "thread"
     PERSISTENT = "persistent"
-    # Never chosen beforehand: it is what a job turns out to have been when its worker must go.
+    # Never chosen beforehand. A job is counted here when its worker must exit after it.
     RETIRE = "retire"
     FORK = "fork"
 
@@ -81,9 +81,9 @@ WorkerMain = Callable[[Start], None]
 class Verdict:
     """What a worker says about a job along with its result."""
 
-    # What the job left behind, so that the worker takes no more.
+    # Why the worker takes no more jobs: what this one left behind.
     retire: Reason | None = None
-    # The next job of its kind would too.
+    # Whether the job changed its process, as the task's next job would too.
     tainted: bool = False
     waited: bool = False
     # Why there is no result, if there is none.
@@ -116,7 +116,7 @@ class Job(ABC):
     waits: bool | None
     # Whether its result comes after those of earlier jobs of its kind.
     is_ordered = False
-    # Whether it will stop halfway, until those have ended.
+    # Whether it will pause halfway, until the earlier jobs of its kind have ended.
     takes_turns = False
 
     # Set by the pool.

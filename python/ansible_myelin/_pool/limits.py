@@ -41,7 +41,7 @@ UNLIMITED = Room(sys.maxsize, "no limit")
 
 
 def _room(free: int, each: int, cause: str) -> Room:
-    # One is always tried. If it fails, that is the error to show.
+    # Always allow one. If it fails to start, the user sees that error.
     return Room(max(1, free // each), cause)
 
 
@@ -165,7 +165,7 @@ def for_stacks() -> Room:
 def spare_address_space() -> None:
     """Under `ulimit -v`, stop glibc from reserving 64 MiB for each thread, here and in every fork."""
     if _soft(resource.RLIMIT_AS) != sys.maxsize:
-        # Other C libraries lack the call, and the habit.
+        # Other C libraries have no such call, and reserve no such memory.
         with contextlib.suppress(ImportError, AttributeError):
             import ctypes
 

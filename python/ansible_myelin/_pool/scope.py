@@ -26,7 +26,7 @@ class Scope:
         self.position = position
         self.since = _native.process_clock()
         self.own: dict[object, Any] = {}
-        # Each of these is called last first. Before the first effect, any can still hand the job back.
+        # Callbacks, each list run in reverse order. Those before the first effect can still hand the job back.
         self.before_first_effect: list[Callable[[], object]] = []
         self.before_wait: list[Callable[[], object]] = []
         self.at_end: list[Callable[[], object]] = []

@@ -37,7 +37,7 @@ class SharedCache:
                 self._file.write(_HEADER.pack(len(key), len(value), zlib.crc32(key + value)) + key + value)
 
     def catch_up(self) -> None:
-        """Index what has been added. A record that its writer has not finished, or never will, ends that."""
+        """Index the new records, stopping at one that its writer has not finished, or never will."""
         descriptor, start = self._file.fileno(), self._indexed
         while len(header := os.pread(descriptor, _HEADER.size, start)) == _HEADER.size:
             key_size, value_size, checksum = _HEADER.unpack(header)

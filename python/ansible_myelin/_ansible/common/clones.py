@@ -16,7 +16,7 @@ def shallow(original: Any) -> Any:
 
 
 def of_object(original: Any) -> Any:
-    """A copy with its own top-level containers. A watch on the original covers what lies deeper."""
+    """A copy with its own top-level containers. The job's `Watch` on the original detects deeper changes."""
     twin = shallow(original)
     state = vars(twin)
     for name, value in state.items():

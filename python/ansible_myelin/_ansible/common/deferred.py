@@ -12,7 +12,7 @@ def is_for_a_job(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 
 
 class DeferredVariables(MutableMapping[str, Any]):
-    """The controller seldom reads a job's variables, and its worker makes its own. Any read makes these."""
+    """A job's variables, made on first read. The controller seldom reads them, and a kept worker makes its own."""
 
     def __init__(self, make: Callable[[], dict[str, Any]]) -> None:
         self._make = make

@@ -1,4 +1,4 @@
-"""The files and folders on which a kept worker's imports and look-ups rest, and which a fork would look at anew."""
+"""The files and folders that a kept worker's cached imports and look-ups depend on. A fork would read them again."""
 
 import glob
 import os
@@ -31,7 +31,7 @@ def _stamp(path: str) -> _Stamp:
 
 
 def _first_missing(path: str) -> str:
-    """Many default folders share a parent that does not exist, and one look then serves for all."""
+    """Many default folders share a parent that does not exist, so one `stat` of that parent covers them all."""
     while not os.path.lexists(parent := os.path.dirname(path)):
         path = parent
     return path

@@ -11,7 +11,7 @@ from ansible_myelin._patching import Event, Function, Need, PatchSet, Process, a
 plugins_changed = Event()
 # In the controller, given the strategy as a play or a batch begins, and None as it ends.
 play_changed = Event()
-# In the controller, when the task that it is making variables for is not the last one.
+# In the controller, when it starts to make variables for a different task.
 next_task = Event()
 # In the controller, before it forks a generation of workers. Given the variable manager and the batch's hosts.
 before_forking = Event()
@@ -23,7 +23,7 @@ job_began = Event()
 controller_uses_plugin = Event()
 # In the controller, before it imports a plugin that is not built in.
 controller_imports_plugin = Event()
-# In a worker, when its memory of files has changed. Given the job that it changed for, or None for all.
+# In a worker, when Ansible's caches of files change. Given the job that sees the change, or None for all jobs.
 file_cache_changed = Event()
 # In a job, given a host's variables that were made for an earlier one.
 variables_reused = Event()
@@ -39,7 +39,7 @@ template_changes = Event()
 # The host whose variables are being made, or "" for none; None outside `get_vars`.
 variables_for: contextvars.ContextVar[str | None] = contextvars.ContextVar("myelin_variables_for", default=None)
 
-# Set on a table of filters or tests that a plugin has put one of its own in.
+# The attribute that marks a table of filters or tests to which a plugin has added an entry.
 IS_EDITED = "_myelin_is_edited"
 
 # The methods of dict, list and set that change nothing.

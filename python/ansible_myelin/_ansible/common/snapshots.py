@@ -1,4 +1,4 @@
-"""Snapshots of variables, whose cost grows with their size only if somebody could change them deep down."""
+"""Snapshots of variables. They cover nested values in full only if the controller runs unvetted code."""
 
 from ansible_myelin import _native
 
@@ -6,7 +6,7 @@ from ansible_myelin import _native
 class Snapshots:
     # Whether the controller runs a callback or a strategy that is not vetted. Ansible changes only the top levels.
     is_thorough = False
-    # Whether it has run a filter, a test or a lookup that is not.
+    # Whether the controller has run an unvetted filter, test or lookup.
     has_run_plugin = False
 
     def of_variables(self, *mappings: object) -> _native.Snapshot:

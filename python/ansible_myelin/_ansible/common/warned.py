@@ -36,7 +36,7 @@ class Warnings(PatchSet):
     processes = Process.CONTROLLER | Process.WORKER
 
     def __init__(self) -> None:
-        # How many this process has given. Another thread's only keep something out of a cache.
+        # How many warnings this process has given. Counting another thread's is safe: a value just goes uncached.
         self.count = 0
         self._is_muted = contextvars.ContextVar("myelin_is_muted", default=False)
         self._heard: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar("myelin_heard", default=None)

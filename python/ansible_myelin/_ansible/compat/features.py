@@ -42,7 +42,7 @@ DETACHES_WORKERS = hasattr(WorkerProcess, "_detach")
 HAS_UNIFIED_RESULTS = hasattr(_tasks, "UnifiedTaskResult")
 HAS_INVENTORY_RPC = hasattr(StrategyBase, "_process_rpc_queue")
 
-# The method that gives all of a plugin's options. Some releases gained the second in mid-series.
+# The method that gives all of a plugin's options. Some series gained `_and_origins` in a patch release.
 ALL_OPTIONS = "get_plugin_options" + "_and_origins" * hasattr(ConfigManager, "get_plugin_options_and_origins")
 # The class that collects a job's warnings for its result, which moved in 2.19.3.
 WARNING_CONTEXT = (

@@ -41,7 +41,7 @@ class Changes(PatchSet):
         self._recorder, self._publisher = recorder, publisher
 
     def _replace_workers(self, reason: Reason) -> None:
-        """Something changed that no delta expresses."""
+        """Start a new generation, after a change that the journal has no kind of entry for."""
         self._recorder.outdate(reason)
         if publisher := self._publisher():
             publisher.invalidate(reason)

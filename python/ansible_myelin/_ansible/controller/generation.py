@@ -23,7 +23,7 @@ from ansible_myelin._pool.reasons import Reason
 _FACT_BYTES_PER_TASK = 100_000
 # Each worker may come to hold its own copy of every host's variables, where forks share the controller's.
 _MOST_VARIABLE_BYTES = 2 << 20
-# In the middle of a task few jobs read what the others have just set.
+# The limit in mid-task is higher, since few jobs read what other jobs of the same task have just set.
 _MOST_VARIABLE_BYTES_IN_TASK = 32 << 20
 
 
@@ -102,7 +102,7 @@ class Generation:
             self._changed_hosts.setdefault((store, host_name), {}).update(dict.fromkeys(names))
 
     def changed_variables(self, host: Any) -> Reason | None:
-        """A change, of which no delta tells, to what a job's variables are made of."""
+        """Why the job must be forked, if a source of its variables has changed and the journal does not say so."""
         self._note_facts_read(host.name)
         if not (self.stores.unchanged() and all(map(_native.Snapshot.unchanged, self._contents))):
             return Reason.SHARED_VALUE_CHANGED
@@ -135,7 +135,7 @@ class Generation:
         return Reason.LARGE_DATA if self.journal.is_full or (is_new_task and self._facts_outweigh_workers()) else None
 
     def _facts_outweigh_workers(self) -> bool:
-        """Whether forking anew is quicker than every worker reading them. The more they have done, the more is lost."""
+        """Whether new forks cost less than every worker loading the facts. Warmer workers are worth keeping longer."""
         return sum(self._fact_sizes.values()) > min(self._tasks_served * _FACT_BYTES_PER_TASK, _MOST_VARIABLE_BYTES)
 
     def describe(
@@ -182,7 +182,7 @@ class Generation:
                     self.note_host(updates.FACTS, name, ())
 
     def _send_hosts(self, most_bytes: int) -> bool:
-        """False if that is too much."""
+        """Write the changed facts and variables to the journal. False if the variables exceed `most_bytes`."""
         # `run_once` gives every host the same values, which are stored once.
         stored: dict[tuple[int, ...], Place] = {}
         for (store, host_name), names in self._changed_hosts.items():

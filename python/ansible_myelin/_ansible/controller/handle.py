@@ -58,7 +58,7 @@ class JobHandle(Job):
 
     @property
     def is_no_log(self) -> bool:
-        """Or may be, if that is a template."""
+        """Also true if `no_log` is a template, which may render as true."""
         return bool(self._task.no_log)
 
     # What the strategy calls.
@@ -96,7 +96,7 @@ class JobHandle(Job):
     # What the pool calls.
 
     def assign(self, most_shared: Lane, needed: Assignment | None) -> Assignment:
-        # Or each fork would.
+        # Index the cache's new records here, or each fork would have to.
         self._pool.shared_cache.catch_up()
         assignment = self._pool.lanes.choose(self.arguments, self.sources, most_shared, needed)
         if assignment.lane is Lane.FORK:
@@ -107,5 +107,5 @@ class JobHandle(Job):
         return Inherited(self.arguments, None if self.is_forked else self._pool.publisher.journal)
 
     def forget_variables(self) -> None:
-        """The strategy keeps the handle until its slot has another."""
+        """Free the job's variables, since the strategy keeps this handle until another job takes its slot."""
         self.sources, self.arguments = Reason.VARIABLES_TOUCHED, {}

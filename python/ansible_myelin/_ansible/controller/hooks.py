@@ -71,7 +71,7 @@ def replaced_worker() -> str | None:
 def _note_temporary_folders() -> None:
     folders = [multiprocessing.current_process()._config.get("tempdir")]  # type: ignore[attr-defined]
     folders.append(constants.DEFAULT_LOCAL_TMP)
-    # A program may have imported Ansible and then forked, in which case they are its parent's.
+    # A program may have imported Ansible and then forked. The folders are then its parent's, and must stay.
     if f"ansible-local-{multiprocessing.current_process().pid}" in constants.DEFAULT_LOCAL_TMP:
         for folder in filter(None, folders):
             companions.remove_if_killed(folder)

@@ -1,4 +1,4 @@
-"""What a generation of workers got by fork and has no delta for. If it changes, they are stale."""
+"""The state that workers inherit by fork and that the journal cannot update. If it changes, they are replaced."""
 
 import locale
 import operator
@@ -81,7 +81,7 @@ class Inheritance:
         self._marks = self._take_marks()
 
     def _take_marks(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-        """Things that are replaced whenever they change, and small values."""
+        """Objects that Ansible replaces on any change, compared by identity, and small values, compared by value."""
         manager, inventory = self._manager, self._inventory
         # Every edit through the inventory's interface replaces its cache of groups.
         data = inventory._inventory
@@ -90,7 +90,7 @@ class Inheritance:
         return (*objects, manager._extra_vars, manager._fact_cache), (
             *values,
             AnsibleCollectionConfig.default_collection,
-            # Where these go into results, each job reports those that the controller has not.
+            # From 2.19, each job's result reports the deprecated settings that the controller has not yet reported.
             features.HAS_DATA_TAGS and len(constants.config.DEPRECATED),
         )
 

@@ -90,7 +90,7 @@ class Lanes:
         return Assignment(lane, None, self._publisher.journal, description)
 
     def _examine_controller(self) -> None:
-        """Before new workers are forked from it."""
+        """Find the unvetted plugins and other tools' patches that new workers would inherit from the controller."""
         self._is_examined_for, vetting = self._publisher.invalidations, self._installation.vetting
         lookahead = Lookahead(vetting, self._installation.snapshots.is_thorough)
         self._begins_with_unvetted_plugin = functools.lru_cache(64)(lookahead.begins_with_unvetted_plugin)

@@ -45,11 +45,11 @@ _IN_OTHER_VALUES = (datetime.date,)
 
 
 class UnpicklableError(Exception):
-    """A fork needs no pickle."""
+    """A value cannot be serialized for a kept worker. The job is forked instead, and inherits the value."""
 
 
 def host_named(inventory: Any, name: str) -> Any:
-    """As `get_host`, which would make the implicit localhost."""
+    """Like `get_host`, but never creates the implicit localhost."""
     data = inventory._inventory
     return data.hosts.get(name) or (data.localhost if data.localhost and data.localhost.name == name else None)
 
@@ -175,7 +175,7 @@ class ObjectWriter:
         return buffer.getvalue(), pickler.met
 
     def number_of_shared(self, value: Any) -> int:
-        """The same for as long as the value's contents are."""
+        """A number for the value, which stays the same until its contents change."""
         known = self._shared.get(id(value))
         if known is None or not known[1].unchanged():
             attributes = getattr(value, "__dict__", None)

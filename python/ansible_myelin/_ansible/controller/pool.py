@@ -51,7 +51,7 @@ class WorkerPool:
             self.observer.tally.workers_started += self.model.workers_started
             self.observer.tally.workers_replaced += self.model.workers_replaced
             self.publisher.close()
-            # Ansible's objects refer to each other in circles, which would keep the descriptors open.
+            # Ansible's objects have reference cycles, which would keep the model's file descriptors open.
             del self.model
 
 

@@ -14,7 +14,7 @@ from ansible_myelin._pool.jobs import Job, Lane, Verdict
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.reasons import Reason
 
-# What a worker needs to follow one inventory edit, which looks at every host.
+# The seconds, for each host, that a worker takes to repeat one inventory edit, which visits every host.
 _EFFORT_PER_HOST = 4e-6
 _MOST_SHORT_GENERATIONS = 3
 
@@ -38,10 +38,10 @@ class Publisher:
         self._snapshots, self._recorder = snapshots, recorder
         self._manager, self._inventory, self._loader = manager, inventory, loader
         self._generation: Generation | None = None
-        # Tasks whose jobs cannot be described, or cost a generation each.
+        # Tasks whose jobs are forked, because they cannot be serialized or would each start a new generation.
         self._forked_tasks: dict[str, Reason] = {}
         self._short_generations = 0
-        # How often something has changed that no delta expresses.
+        # How many times something has changed that the journal cannot express.
         self.invalidations = 0
 
     @property

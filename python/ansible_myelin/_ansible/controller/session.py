@@ -173,7 +173,7 @@ class Session:
     def queue(self, task: Any, queue_in_strategy: Callable[[], None]) -> None:
         """Have a slot ready, so that the strategy need not search for one."""
         if task.throttle:
-            # Which slots count depends on a template that only the strategy may render.
+            # Under `throttle`, the usable slots depend on a template that only the strategy may render.
             self.strategy._cur_worker = 0
         else:
             while not self._free_slots and (self._running or self._ended or self._exiting):
@@ -187,7 +187,7 @@ class Session:
             self._is_queueing = False
 
     def start(self, handle: JobHandle) -> None:
-        # Stock gets these two from starting a process, and nothing else flushes its output.
+        # In stock, starting a process flushes the output and reaps children. Nothing else flushes it.
         _flush_output()
         multiprocessing.active_children()
         self._has_started_job, self._has_unflushed_results = True, False

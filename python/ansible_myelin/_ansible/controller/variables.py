@@ -31,7 +31,7 @@ class VariableSources:
         # The contents of each of the play's `vars_files`.
         self.vars_files: list[Mapping[str, Any]] = []
         self.plugin_vars: list[Any] = []
-        # That of the action plugin which the strategy has found for the job.
+        # The safety of the action plugin that the strategy has found for the job.
         self.action = Safety.THREAD_SAFE
         self.outdated: Reason | None = None
         self.variables: Any = {}

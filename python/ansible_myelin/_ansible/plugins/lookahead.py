@@ -37,7 +37,7 @@ _UNKNOWN = Reach(is_complete=False)
 
 
 class Lookahead:
-    """It remembers where each plugin is, so it is replaced when plugins change."""
+    """Caches where each plugin is, so it is replaced when plugins change."""
 
     def __init__(self, vetting: Vetting, controller_runs_unvetted_code: bool) -> None:
         self._vetting = vetting
@@ -57,7 +57,7 @@ class Lookahead:
         return Reach(plugins={("action", name) for name in names if (built_in / f"{name}.py").exists()})
 
     def begins_with_unvetted_plugin(self, task: Any) -> bool:
-        """Whether the first thing that each of the task's jobs renders names one. No worker need then try it."""
+        """Whether the first template that the task renders names an unvetted plugin, so its jobs can fork at once."""
         if not self._has_own_plugins:
             return False
         conditions = task.when[:1] if isinstance(task.when, list) else ()
@@ -81,7 +81,7 @@ class Lookahead:
                 vetting_of_plugins.move_for(scope, Safety.UNVETTED if may_share_state else Safety.NEEDS_PROCESS)
 
     def _look_up(self, kind: str, name: str) -> Safety:
-        """Without importing anything."""
+        """A plugin's safety, found without importing anything."""
         loader = getattr(loaders, f"{kind}_loader")
         if kind in ("filter", "test"):
             if not loader._cached_non_collection_wrappers and self._vetting.unvetted_files(loader):

@@ -6,4 +6,4 @@ class UnvettedPlugins(set[str]):
 
 
 class ImportedFiles(list[str]):
-    """Files and folders that the job's worker has read for good. It is outdated when one of them changes."""
+    """The files and folders of modules that the worker has imported. It is replaced when one of them changes."""

@@ -19,7 +19,7 @@ INVENTORY = "inventory"
 LOCALHOST = "localhost"
 # The place of the hosts that a new batch is restricted to.
 RESTRICTION = "restriction"
-# A list of them.
+# A list of the secrets that the controller has newly registered.
 SECRETS = "secrets"
 
 

@@ -107,7 +107,7 @@ class Containers(Optimisation):
         rendered = _copier().rendered
 
         def finalize_collection(value: Any, *args: Any) -> Any:
-            # Otherwise a text that only looks like a template is worth a warning.
+            # Unless it ignores them, Ansible must see each untrusted string that looks like a template, to warn.
             is_quiet = _TemplateConfig.untrusted_template_handler.action.name == "IGNORE"
             if is_quiet and (twin := rendered(value)) is not None:
                 return self.hit(twin, finalize, value, *args)

@@ -23,7 +23,7 @@ from ansible_myelin._patching import Process, listens_to
 _READ_IN_CONTROLLER = frozenset({"meta", "add_host", "group_by"})
 _RENDERED_IN_CONTROLLER = ("action", "run_once", "throttle", "any_errors_fatal")
 _KNOWN_STRATEGIES = ("ansible.plugins.strategy", "ansible_mitogen.", "builtins")
-# What a callback hears between the making of a later host's variables and the start of its job.
+# The callback methods that Ansible calls between making a later host's variables and starting its job.
 _BEFORE_A_JOB = ("v2_runner_on_start", "v2_on_any")
 _BEFORE_EACH_FREE_JOB = ("v2_playbook_on_task_start", "v2_playbook_on_handler_task_start")
 

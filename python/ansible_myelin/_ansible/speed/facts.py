@@ -21,13 +21,14 @@ from ansible_myelin._patching import Function, around, listens_to
 _MANAGER = "ansible.vars.manager:"
 _CLEAN = "ansible.vars.clean:"
 _ONCE = "It is done once for each host's facts"
-# A host's answers take about 250 kB. Later hosts go without: in a cycle, evicting the oldest would never hit.
+# A host's cached results take about 250 kB. Further hosts are not cached: Ansible visits hosts in a cycle, so evicting
+# the oldest would make every look-up a cache miss.
 _MOST_HOSTS = 512
 _MOST_ANSWERS = 8
 
 
 def _take_steps(facts: Any) -> None:
-    # Ansible would fail on anything else, and must do so in its own time.
+    # Ansible fails on any other facts, and must do so at the point where stock does.
     if not isinstance(facts, dict) or not all(isinstance(name, str) for name in facts):
         return
     if not features.HAS_DATA_TAGS:
@@ -67,7 +68,7 @@ class Facts(Optimisation):
         if known and known[1].unchanged():
             return self.hit(known[0], compute, facts)
         warnings = self.warnings.count
-        # Steps that this one calls need no answers of their own.
+        # Do not cache the patched functions that `compute` itself calls.
         token = events.variables_for.set("")
         try:
             answer = compute(facts)
@@ -89,7 +90,7 @@ class Facts(Optimisation):
 
     @around(_MANAGER + "namespace_facts", _ONCE)
     def namespace_once(self, namespace: Function, facts: Any) -> Any:
-        # Actions add to it as they go.
+        # A copy, since actions add to `ansible_facts` as they run.
         return {"ansible_facts": self._remembered("namespace", namespace, facts)["ansible_facts"].copy()}
 
     @around(

@@ -23,7 +23,7 @@ from ansible_myelin._pool import scope as scopes
 
 _PLUGIN = "ansible.plugins.vars.host_group_vars"
 _ONCE = "The files of a set of groups are merged once"
-# In variables and groups, over all answers. Later sets of groups go without.
+# The cache's size, in variables and groups. Once it is full, further sets of groups are not cached.
 _MOST_ITEMS = 200_000
 
 # The files that have been loaded for the answer that is being made.
@@ -71,7 +71,7 @@ class GroupVars(Optimisation):
         )
 
     def _holds(self, answer: _Answer, parsed: Any) -> bool:
-        # A worker's memory of files tells of each change. Ansible's own dicts do not.
+        # A worker's file caches announce each change with an event. Ansible's own dicts do not.
         if type(parsed) is dict:
             plugin = sys.modules[_PLUGIN]
             before, self._searches = self._searches, len(plugin.FOUND) + len(plugin.NAK)

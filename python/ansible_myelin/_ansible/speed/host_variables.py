@@ -19,7 +19,8 @@ from ansible_myelin._patching import Function, Process, around, listens_to
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 
-# In variables, over all hosts. Later hosts go without: in a cycle, evicting the oldest would never hit.
+# The cache's size, in variables. Further hosts are not cached: Ansible visits hosts in a cycle, so evicting the oldest
+# would make every look-up a cache miss.
 _MOST_ITEMS = 150_000
 _CACHE_PLUGINS = ("ansible.builtin.memory", "ansible.builtin.jsonfile")
 # A key in a job's scope.

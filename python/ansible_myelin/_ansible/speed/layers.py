@@ -36,7 +36,7 @@ class _Merged(dict[str, Any]):
     """What `get_vars` has merged so far, which nothing else refers to."""
 
     __slots__ = ("types",)
-    # Of every value that has gone into it.
+    # The types of all values that have been merged into it.
     types: set[type]
 
     def items(self) -> Any:
@@ -45,7 +45,7 @@ class _Merged(dict[str, Any]):
 
 
 class Layer(dict[str, Any]):
-    """One that is merged into many jobs' variables."""
+    """A dict of variables that is merged into many jobs' variables."""
 
     __slots__ = ("types",)
 
@@ -151,7 +151,7 @@ class Layers(Optimisation):
     def merging_in_place(self, combine: Function) -> Function:
         @functools.wraps(combine)
         def merge(merged: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
-            # Only that caller drops what it had before.
+            # Only `_combine_and_track` discards its first argument, so only for it is merging in place safe.
             if not (_is_merging.get() and sys._getframe(1).f_code.co_name == "_combine_and_track"):
                 return combine(merged, layer, *args, **kwargs)
             if not isinstance(layer, dict):

@@ -36,7 +36,7 @@ def of(source: dict[str, Any], types: set[type], *, may_wait: bool) -> Any:
     """`source` has the variables, with an empty `vars`, and is not used again. `types` are those of its values."""
     unfilled = Unfilled({_SOURCE: source})
     unfilled._ansible_tags_mapping = source["vars"]._ansible_tags_mapping  # type: ignore[attr-defined]
-    # Actions write into this one.
+    # Actions write into `ansible_facts`, so keep a copy of it as it is now.
     if isinstance(facts := source.get("ansible_facts"), dict):
         source["ansible_facts"] = copy.copy(facts)
     # A value that cannot be tagged is an error, which must come now.

@@ -31,7 +31,7 @@ class _Answer:
         if isinstance(value, (list, dict)):
             self.value = value.copy if type(value) in (list, dict) else functools.partial(copy.copy, value)
         self.origin = origin
-        # Held on to, since the answer is found by their identity.
+        # References that keep these objects alive, since the cache's key has their ids.
         self._given = given
 
 
@@ -167,7 +167,7 @@ class Options(Optimisation):
             elif with_origins:
                 value, origin = manager.get_config_value_and_origin(option, None, plugin_type, name, keys, variables)
             else:
-                # This one names the option in an error.
+                # Unlike the other method, `get_config_value` names the option in its errors.
                 value, origin = manager.get_config_value(option, None, plugin_type, name, keys, variables), None
             values[option], origins[option] = value, origin
             if option not in given and known.is_steady and not isinstance(value, (list, dict)):

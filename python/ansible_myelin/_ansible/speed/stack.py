@@ -1,4 +1,4 @@
-"""Giving deeply nested variables back the depth that Myelin's frames take from Python's recursion limit."""
+"""Raising Python's recursion limit for deeply nested variables, to make up for Myelin's own stack frames."""
 
 import contextlib
 import sys
@@ -36,7 +36,7 @@ class _Limit:
     @contextlib.contextmanager
     def _raised(self) -> Iterator[None]:
         thread = threading.get_ident()
-        # Another thread may be about to put it back.
+        # If the limit is raised, it is not the usual one: another thread may be about to restore that.
         if (limit := sys.getrecursionlimit()) != self._usual * _FACTOR:
             self._usual = limit
         try:

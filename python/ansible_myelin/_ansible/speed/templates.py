@@ -1,4 +1,4 @@
-"""Compiling each Jinja text once, in one process, for all of them.
+"""Compiling each template source once, in one process, for all of the run's processes.
 
 Only code is kept, never a value. It depends on how each filter and test takes its arguments, which is checked at each
 use. Jinja may call a filter while it compiles, as in `{{ '/etc' | realpath }}`, and then the code is kept only if the
@@ -41,7 +41,7 @@ _Plugin = tuple[str, str]
 
 class _Entry(NamedTuple):
     code: CodeType
-    # How each takes its arguments.
+    # How each filter and test that the code calls takes its arguments.
     plugins: dict[_Plugin, str]
     folded: set[_Plugin]
 
@@ -207,7 +207,7 @@ class Templates(Optimisation):
         try:
             return fold(node, *args, **kwargs)
         except jinja2.nodes.Impossible as refusal:
-            # It has a cause only when the plugin ran and failed.
+            # Jinja's exception has a cause only when the filter or test ran and failed.
             called = refusal.__cause__ is not None
             raise
         finally:

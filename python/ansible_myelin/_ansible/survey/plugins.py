@@ -91,7 +91,7 @@ def _strategy(name: str, place: str) -> Strategy:
 
 
 def _import_callbacks() -> None:
-    """None is made an instance of, which could contact a server or write a file."""
+    """Callbacks are imported and never instantiated, which could contact a server or write a file."""
     list(loaders.callback_loader.all(class_only=True))
     for name in (constants.DEFAULT_STDOUT_CALLBACK, *(constants.CALLBACKS_ENABLED or ())):
         _load(Use("callback", name))

@@ -26,7 +26,7 @@ _CONNECTIONS = ("ansible.plugins.connection.ssh", "ansible.plugins.connection.lo
 _READING_FACTS = ("dnf", "package", "service", "yum")
 _WITHOUT_MODULES = ("pause", "raw", "reboot", "script", "wait_for_connection")
 
-# A thread that a plugin starts has none.
+# The current job's meter. A thread that a plugin starts has none.
 _meter: contextvars.ContextVar[Meter | None] = contextvars.ContextVar("myelin_meter", default=None)
 
 
@@ -213,6 +213,6 @@ PATCH_SETS: tuple[type[PatchSet], ...] = (JobCosts, FactLookups, LazyRenderCosts
 def patch_sets(controllers_meter: Meter) -> list[PatchSet]:
     """Those that suit this release. One whose names are missing is left out, as `myelin doctor` says."""
     kinds = [kind for kind in (LazyRenderCosts, EagerRenderCosts) if kind.releases and not kind.problem()]
-    # Without one, any template may read a fact.
+    # If templates cannot be timed, their reads are not seen either, so assume that they read facts.
     controllers_meter.has_read_facts = not kinds
     return [JobCosts(controllers_meter), FactLookups(), *(kind() for kind in kinds)]

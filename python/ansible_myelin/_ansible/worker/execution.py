@@ -38,7 +38,8 @@ class StandIn(WorkerProcess):
         self.__dict__.update(attributes)
 
     def __repr__(self) -> str:
-        # A process's own needs more attributes. `signal.signal` asks for it when it replaces one of our methods.
+        # `Process.__repr__` needs attributes that this lacks. `signal.signal` calls it when it replaces a handler that
+        # is one of our methods.
         return f"<WorkerProcess pid={self.pid}>"
 
     @property

@@ -1,4 +1,4 @@
-"""Upstream's memory of files, in a worker: the controller's entries last, and a job's own end with it.
+"""Ansible's caches of files, in a worker: the controller's entries last, and a job's own end with it.
 
 Which process read a file first decides whether a later change to it is seen, so this affects results.
 """

@@ -1,4 +1,4 @@
-"""Giving each job its own of what upstream keeps once for a process, and lets die with a fork."""
+"""Giving each job its own copy of Ansible's per-process state, which in stock ends with the fork."""
 
 from collections.abc import Callable
 from typing import Any

@@ -27,7 +27,7 @@ class Replica(PatchSet):
     def __init__(self, manager: Any, journal: Journal) -> None:
         self._journal = journal
         self._inventory = manager._inventory
-        # The manager's property of this name would make one.
+        # `InventoryManager.localhost` would create the implicit localhost.
         self._localhost = self._inventory._inventory.localhost
         self.reader = ObjectReader(journal, references.inherited_objects(manager), self._inventory)
         self._position = len(journal.entries)
@@ -44,7 +44,7 @@ class Replica(PatchSet):
             self.apply(self.overlay, holder, attribute=name)
             self._overlays[name] = getattr(holder, name)
 
-        # The fork brought everything else. Objects always come from the journal, so there is one way to test.
+        # The fork brought everything else. Playbook objects always come from the journal: one code path to test.
         for topic, *details in journal.entries:
             if topic == updates.OBJECT:
                 self.reader.note(*details)

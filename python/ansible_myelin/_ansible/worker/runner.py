@@ -93,7 +93,7 @@ class JobRunner:
         try:
             worker = self._assemble(job, scope, watch)
         except AnsibleError:
-            # The controller then meets the error, as it does in stock, unless it has made the variables already.
+            # The controller makes the variables for a fork, unless it has already, and so raises the error as in stock.
             scope.hand_back(Lane.FORK, Reason.VARIABLES_FAILED)
             raise
         if any(name in worker._task_vars for name in self._session_variables):

@@ -79,7 +79,7 @@ class SharedValues(PatchSet):
 
     @listens_to(events.template_changes)
     def keep_change_from_other_threads(self, container: object) -> None:
-        """A process with one job finds out afterwards."""
+        """Fork a thread's job before it changes a shared value. A worker with one job checks afterwards instead."""
         if watch := current():
             watch.deepen()
             if (scope := scopes.required()).lane is Lane.THREAD and watch.covers(container):
@@ -133,7 +133,7 @@ class Watch:
                 else:
                     self._listed.add(type(thing))
             elif type(thing).__module__.partition(".")[0] not in sys.stdlib_module_names:
-                # Its methods are code that no loader has seen.
+                # A third party's class, whose methods are code that no plugin loader has vetted.
                 self._scope.hand_back(Lane.FORK, Reason.UNVETTED_PLUGIN)
                 self._scope.taint(Reason.UNVETTED_PLUGIN)
             elif id(thing) not in self._others:

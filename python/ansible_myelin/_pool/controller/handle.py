@@ -12,7 +12,7 @@ from ansible_myelin._pool.jobs import Job, Lane, Receipt, Signal, Start, WorkerM
 from ansible_myelin._pool.journal import Journal
 from ansible_myelin._pool.reasons import Reason
 
-# About what a fork and a cold first job cost. A worker that is further behind than this is replaced.
+# The seconds that a fork and a cold first job cost. A worker that would take longer to catch up is replaced.
 _MOST_EFFORT = 0.03
 # How long workers with no job get to exit by themselves.
 _EXIT_SECONDS = 1.0

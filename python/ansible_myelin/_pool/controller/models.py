@@ -73,7 +73,7 @@ class ProcessModel:
 
     @property
     def seconds_to_stay_still(self) -> float:
-        """For how long a job may yet be handed back and forked. It must not see what has come since it first began."""
+        """How long a job may still be handed back. Its fork must not see results that came after the job began."""
         latest = next(reversed(self._returnable), None)
         return max(0.0, latest.started + PATIENCE - time.monotonic()) if latest else 0.0
 
@@ -92,7 +92,7 @@ class ProcessModel:
 
         `has_more_jobs` means that the caller would by now have forked further jobs, so no job is given its turn.
         """
-        # A job that lacks a worker needs one that is waiting for its turn to end.
+        # Jobs that await their turn hold workers, so give turns early if a queued job has no worker.
         if still := self.seconds_to_stay_still:
             timeout = min(timeout, still)
         elif not has_more_jobs or (self._backlog and self._held_for is None):
@@ -110,7 +110,7 @@ class ProcessModel:
                 elif payload is not None:
                     self._on_frame(worker, tag, payload, results)
                 elif worker.jobs:
-                    # It can never report. If it is exiting already, this does not change its status.
+                    # Its channel has closed, so it can never report. If it is exiting, this does not change its status.
                     worker.child._signal(signal.SIGKILL)
                 else:
                     self._workers.retire(worker, Reason.DIED)

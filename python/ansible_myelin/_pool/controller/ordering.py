@@ -25,7 +25,7 @@ class Ordering:
             self._queues.setdefault(job.kind, {})[job] = None
 
     def excuse(self, job: Job) -> None:
-        """The job has begun to wait for something else, so none waits for it."""
+        """The job has begun to wait for something outside, so later jobs' results no longer wait for it."""
         self._queues.get(job.kind, {}).pop(job, None)
 
     def await_turn(self, job: Job) -> None:
@@ -42,7 +42,7 @@ class Ordering:
         return job not in queue or job is next(iter(queue))
 
     def _deadline(self, job: Job) -> float:
-        """After which no other job waits for this one."""
+        """The time after which no other job waits for this one."""
         return self._turns.get(job, job.started or math.inf) + PATIENCE
 
     def seconds_left(self) -> float:

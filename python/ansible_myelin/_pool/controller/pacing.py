@@ -12,7 +12,7 @@ from ansible_myelin._pool.jobs import Job, Verdict
 # A job whose worker is asleep after this long is taken to be waiting, and no longer holds up others.
 _PATIENCE = 0.04
 _PATIENCE_FOR_NEW_WORKER = 0.15
-# One that is awake may be polling for what a held job would do.
+# The limit for a job whose worker stays awake: it may be polling for something that a delayed job would do.
 _LONGEST = 2.0
 
 

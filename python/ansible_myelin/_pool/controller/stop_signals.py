@@ -27,7 +27,7 @@ class Interruption:
             signal.signal(signal.SIGINT, self._handle)
 
     def raise_if_dropped(self) -> None:
-        """Call this only where a run that had seen the exception would not come."""
+        """Raise a Ctrl-C that Python dropped. Call this only from code that an interrupted run would not reach."""
         if self._has_come:
             self._has_come = False
             raise KeyboardInterrupt

@@ -16,7 +16,7 @@ from ansible_myelin._pool.reasons import Reason
 _log = logging.getLogger(__name__)
 # After this long, the cost of forking again is small beside the time that the worker's memory was held for.
 _IDLE_SECONDS = 10.0
-# Processes beyond `forks`, so that a task whose jobs are forked does not cost the workers that it leaves idle.
+# Processes allowed beyond `forks`, so that idle kept workers survive a task whose jobs are forked.
 _SPARE = 16
 
 

@@ -61,7 +61,7 @@ class Baseline:
 def _children_remain() -> bool:
     """Reap the children that the job did not wait for. In a worker between jobs, nobody else will."""
     if _native.has_children():
-        # It reaps its own, and would take one that was reaped for it to be running still.
+        # `multiprocessing` must reap its own children, or it would think that they are still running.
         multiprocessing.active_children()
     while _native.has_children():
         if os.waitpid(-1, os.WNOHANG)[0] == 0:

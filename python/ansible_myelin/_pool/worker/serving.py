@@ -136,7 +136,7 @@ class Server:
 
 @contextlib.contextmanager
 def _retiring_on_error(scope: Scope) -> Iterator[None]:
-    """A failed clean-up costs the worker, and never the result. Plugins' code can raise anything here."""
+    """Retire the worker if a clean-up fails, but keep the result. Plugins' code can raise anything here."""
     try:
         yield
     except Exception:
@@ -190,7 +190,7 @@ class ThreadedServer(Server):
         try:
             while job := mailbox.get():
                 self._work_on(*job, mailbox)
-                # Or it would keep the job's result while it waits.
+                # Otherwise this thread would keep the job's result in memory while it waits.
                 del job
         except BaseException:
             # A thread that ended in silence would leave the controller waiting. A process's end is noticed.

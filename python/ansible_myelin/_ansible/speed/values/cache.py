@@ -13,15 +13,16 @@ from ansible_myelin._ansible.speed.values.paths import Path
 
 _MOST_BYTES = 24 << 20
 _MOST_FOR_ONE = 1 << 20
-# A text that has been recorded this often in vain is recorded only now and then.
-_MOST_IN_VAIN = 8
+# After more cache misses in a row than this, only one in `_RETRY_EVERY` of a template's renderings is recorded.
+_MOST_MISSES = 8
 _RETRY_EVERY = 16
-# In place of a value. A text can come back unrendered, and an equal one may have another type or place in a file.
-_ITS_TEXT = object()
+# Cached in place of a value that is the template source itself, unrendered. An equal source may have another type or
+# position in a file, so each caller gets its own back.
+_SOURCE_ITSELF = object()
 
 
 class Rendering:
-    """One that is under way."""
+    """A rendering that is in progress."""
 
     __slots__ = ("context", "effects", "excused", "has_called", "inputs", "is_tracked", "outer", "request", "variables")
 
@@ -31,7 +32,7 @@ class Rendering:
         # What it did beside giving a value, which must be done again with each reuse.
         self.effects: dict[Any, Any] = {}
         self.is_tracked = True
-        # Warnings from making other hosts' variables, which checking those gives again.
+        # How many warnings came from making other hosts' variables. Validating a cache hit gives those again.
         self.excused = 0
         self.has_called = False
         # Jinja's context for the text itself, and not for a macro from elsewhere.
@@ -69,7 +70,7 @@ def untrack() -> None:
 
 
 class Request:
-    """A text to render. Each template engine has a subclass."""
+    """A template source to render. Each template engine has a subclass."""
 
     __slots__ = ("engine", "text", "variables")
     # Failures that follow from what was read, as a value does.
@@ -100,14 +101,14 @@ class _Entry(NamedTuple):
 
 
 class _Entries:
-    """For one text: the last that was made, and the last for each host."""
+    """The cache entries of one template source: the latest, and the latest for each host."""
 
-    __slots__ = ("by_host", "in_vain", "last")
+    __slots__ = ("by_host", "last", "misses")
 
     def __init__(self) -> None:
         self.by_host: dict[str | None, _Entry] = {}
         self.last: _Entry | None = None
-        self.in_vain = 0
+        self.misses = 0
 
 
 class Cache:
@@ -119,7 +120,7 @@ class Cache:
 
     def forget(self) -> None:
         self._entries: dict[Hashable, _Entries] = {}
-        # The last read of each place, so that texts which read the same share it.
+        # The last read of each host's variable, which templates that read the same value share.
         self._reads: dict[tuple[object, Path], _native.Read] = {}
         self._size = 0
 
@@ -145,7 +146,7 @@ class Cache:
         reads[path] = read
 
     def value_of(self, key: Hashable, request: Request) -> Any:
-        """`key` has the text, and all but the variables that affects its rendering."""
+        """`key` has the template source, and everything but the variables that affects its rendering."""
         outer, variables = current.get(), request.variables
         if (entries := self._entries.get(key)) is None:
             entries = self._entries[key] = _Entries()
@@ -154,17 +155,17 @@ class Cache:
         own = entries.by_host.get(host)
         for entry in (own, entries.last) if own is not entries.last else (own,):
             if entry and self._holds(entry.inputs, variables):
-                entries.in_vain = 0
+                entries.misses = 0
                 return self._reuse(entry, request, outer)
 
-        if entries.in_vain > _MOST_IN_VAIN and entries.in_vain % _RETRY_EVERY:
-            entries.in_vain += 1
+        if entries.misses > _MOST_MISSES and entries.misses % _RETRY_EVERY:
+            entries.misses += 1
             return without_recording(request.render, None)
         rendering = Rendering(request, outer)
         value = self._record(rendering)
         if entry := self._entry_for(rendering, value):
             entries.by_host[host] = entries.last = entry
-        entries.in_vain += own is not None or entry is None
+        entries.misses += own is not None or entry is None
         return value
 
     def _holds(self, inputs: Inputs, variables: dict[str, Any]) -> bool:
@@ -181,7 +182,7 @@ class Cache:
                 outer.excuse(self._warnings.count - warnings)
 
     def _reuse(self, entry: _Entry, request: Request, outer: Rendering | None) -> Any:
-        value = request.text if entry.value is _ITS_TEXT else entry.value
+        value = request.text if entry.value is _SOURCE_ITSELF else entry.value
         if value is not request.text and not copies.is_leaf(value):
             value = copies.Copy(None, request.engine, float("inf"))(value)
         value, effects = self._optimisation.hit((value, entry.effects), self._ask_upstream, request)
@@ -225,7 +226,7 @@ class Cache:
             return None
         copy = copies.Copy(rendering.request.engine, None, _MOST_FOR_ONE)
         try:
-            kept = _ITS_TEXT if value is rendering.request.text else copy(value)
+            kept = _SOURCE_ITSELF if value is rendering.request.text else copy(value)
         except (copies.UnfitError, RecursionError):
             return None
         self._grow(copy.size + rendering.inputs.size())
@@ -233,7 +234,7 @@ class Cache:
 
 
 def without_recording(render: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """What it renders on the way can still be reused."""
+    """Render without caching the value. Templates nested in it can still be cached."""
     untrack()
     return render(*args, **kwargs)
 

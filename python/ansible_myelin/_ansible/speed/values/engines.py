@@ -43,7 +43,7 @@ class LazyRequest(Request):
     """With data tags. Its effects are the deprecated values that it read, each with the template that did."""
 
     __slots__ = ("_compile", "_options", "context")
-    # That of an environment that has not been made yet.
+    # The description of a new Jinja environment, for an engine that has not made its own yet.
     _fresh: Hashable = None
 
     def __init__(self, compile_it: Function, engine: Any, text: str, options: Any, variables: dict[str, Any]) -> None:
@@ -107,7 +107,7 @@ class EagerRequest(Request):
     def __init__(self, template: Function, templar: Any, text: str, options: dict[str, Any]) -> None:
         super().__init__(templar, text, templar.available_variables)
         self._template, self._options = template, options
-        # Where the first is there, the second is a property that warns.
+        # In releases that have `_environment`, `environment` is a property that warns.
         self._environment = vars(templar).get("_environment") or templar.environment
 
     def key(self) -> Hashable:

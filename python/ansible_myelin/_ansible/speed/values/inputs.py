@@ -39,7 +39,7 @@ class Inputs:
         try:
             return all(map(self._is_unchanged, self.hosts, self.hosts.values()))
         except AnsibleError:
-            # Rendering meets it again, and reports it in its own words.
+            # A cache miss. Rendering will meet the same error, and report it as stock does.
             return False
 
     def _is_unchanged(self, name: str, reads: Reads | None) -> bool:

@@ -125,7 +125,7 @@ class Values(Optimisation):
     def record_host(self, ask: Function, hostvars: Any, name: Any) -> Any:
         if (rendering := current.get()) is None or not rendering.is_tracked:
             return ask(hostvars, name)
-        # Unless it ends well.
+        # The rendering stays uncacheable if `ask` raises, or gives an answer that cannot be tracked.
         rendering.is_tracked, warnings = False, self.warnings.count
         answer = ask(hostvars, name)
         rendering.excuse(self.warnings.count - warnings)
