@@ -109,9 +109,10 @@ def own_pid(process):
 
 def kill_one(running, controller, chance):
     """Give the victim's own pid once the controller has noticed, or None if the run ended first."""
+    names = ("myelin mux", title(controller))
     while running.process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
-            alive = [child for child in controller.children() if title(child).startswith("myelin ")]
+            alive = [child for child in controller.children() if title(child).startswith(names)]
             if alive and is_running((victim := chance.choice(alive)).pid):
                 pid = own_pid(victim)
                 victim.kill()

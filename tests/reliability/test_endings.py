@@ -137,7 +137,8 @@ def test_the_terminal_is_restored_at_a_prompt(make_project, way, ending):
     site = play(project, {"pause": {"prompt": "Secret", "echo": False}})
     with contextlib.closing(Console(ending, terminal=True)) as console:
         modes = termios.tcgetattr(console.terminal)
-        running = project.start("ansible-playbook", site, preexec_fn=console.attach, **using(way))
+        # Ansible does not flush a prompt that goes to a file.
+        running = project.start("ansible-playbook", site, preexec_fn=console.attach, **using(way, PYTHONUNBUFFERED=1))
         wait_until(lambda: termios.tcgetattr(console.terminal) != modes, "the prompt to take the terminal")
         # Ansible discards what was typed before it listens.
         time.sleep(0.3)

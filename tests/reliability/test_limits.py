@@ -178,12 +178,19 @@ def test_commands_under_a_limit_on_processes(make_project, tmp_path, way):
     assert "ulimit -u" in unwrapped(run.stderr)
 
 
+CONTROLLER = {"controller": "{{ lookup('file', '/proc/self/stat').rpartition(')')[2].split()[1] }}"}
+
+
+@linux_only
 @across("pool-linear", among=[way for way in WAYS if "mitogen" not in way])
 def test_the_limit_on_open_files_is_raised_only_as_far_as_needed(make_project, way):
     if 0 <= resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 4096:
         pytest.skip("the hard limit on open files is too low")
     project = make_project(hosts=4, forks=1000)
-    site = play(project, {"name": "Ask", "raw": "ulimit -n"})
+    site = play(
+        project,
+        {"name": "Ask", "raw": "awk '/open files/ {print $4}' /proc/{{ controller }}/limits", "vars": CONTROLLER},
+    )
     for soft, allowed in ((256, [256]), (48, range(49, 200))):
         run = project.playbook(site, preexec_fn=limit(resource.RLIMIT_NOFILE, soft, 4096), **using(way)).expect(0)
         assert [int(result["stdout"]) in allowed for result in run.results("Ask").values()] == [True] * 4

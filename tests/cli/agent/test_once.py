@@ -60,7 +60,8 @@ def test_signal_stops_the_run_which_has_no_extra_fork(folder, start_agent, numbe
     folder.playbook(LONG_TASK)
     agent = start_agent("--once")
     task = agent.wait_for_long_task()
-    assert " ".join(agent.child().cmdline()).strip() == "myelin worker"
+    # The agent's child is the worker, whose own child is already a command of the task.
+    assert [each for each in agent.child().children() if each.cmdline() == agent.child().cmdline()] == []
     agent.process.send_signal(number)
     assert agent.process.wait(30) == 99
     assert last_run(folder)["outcome"] == "stopped"

@@ -1,6 +1,7 @@
 """Choosing a job's lane. A worker that then finds it unsuitable hands the job back, and it comes here again."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from ansible_myelin._ansible.compat import features
@@ -39,6 +40,9 @@ class Lanes:
         self._patching_tools: list[str] = []
         self._has_own_vars_plugin = False
         self._is_examined_for = -1
+        # Until then, reading each task in advance would be wasted.
+        self._has_met_unvetted_plugin = False
+        self._begins_with_unvetted_plugin: Callable[[Any], bool] = lambda _: False
 
     def choose(
         self, arguments: dict[str, Any], sources: VariableSources | Reason, most_shared: Lane, needed: Assignment | None
@@ -78,7 +82,7 @@ class Lanes:
             return _fork(Reason.UNVETTED_PLUGIN)
         if self._patching_tools:
             return _fork(Reason.WRAPPED_WORKER)
-        if self._begins_with_unvetted_plugin(task):
+        if self._has_met_unvetted_plugin and self._begins_with_unvetted_plugin(task):
             return _fork(Reason.UNVETTED_PLUGIN)
         description = self._publisher.describe(arguments, sources, with_plugin_vars=self._has_own_vars_plugin)
         if isinstance(description, Reason):
@@ -104,6 +108,7 @@ class Lanes:
     def note_job_ended(self, arguments: dict[str, Any], verdict: Verdict) -> set[str]:
         """Gives the names of the plugins that kept the job out of the kept workers."""
         used = verdict.note(UnvettedPlugins)
+        self._has_met_unvetted_plugin |= bool(used)
         if any(name.startswith("connection:") for name in used) and (connection := _connection(arguments)):
             self._connections.add(connection)
         return {name.partition(":")[2] for name in (*used, *self._in_every_job)}

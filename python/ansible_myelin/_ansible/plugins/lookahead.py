@@ -19,7 +19,6 @@ from ansible_myelin._ansible.plugins import vetting as vetting_of_plugins
 from ansible_myelin._ansible.plugins.lists import Safety
 from ansible_myelin._ansible.plugins.templates import Reach
 from ansible_myelin._ansible.plugins.vetting import Vetting
-from ansible_myelin._pool.jobs import Lane
 from ansible_myelin._pool.scope import Scope
 
 _CONDITIONS_ON_RESULT = ("changed_when", "failed_when", "until")
@@ -58,8 +57,6 @@ class Lookahead:
 
     def begins_with_unvetted_plugin(self, task: Any) -> bool:
         """Whether the first template that the task renders names an unvetted plugin, so its jobs can fork at once."""
-        if not self._has_own_plugins:
-            return False
         conditions = task.when[:1] if isinstance(task.when, list) else ()
         first = [*_sources_in(task.loop), *_sources_in(conditions, is_bare=True)] or _sources_in(task.args)
         plugins = (plugin for source in first for plugin in self._reach_of(source).plugins)
@@ -69,14 +66,12 @@ class Lookahead:
         scope.before_first_effect.append(functools.partial(self._check, scope, task, variables))
 
     def _check(self, scope: Scope, task: Any, variables: dict[str, Any]) -> None:
-        # A plugin that is met too late retires its worker. That will not do on a thread, or for the project's own,
-        # which may read what the worker lacks: the rest of the play, or what a callback has left in the controller.
-        if scope.lane is not Lane.THREAD and not (self._has_own_plugins or self._controller_runs_unvetted_code):
-            return
         for reach in self._yet_to_render(task, variables, has_action=vetting_of_plugins.HAS_ACTION in scope.own):
             for kind, name in reach.plugins:
                 vetting_of_plugins.move_for(scope, self._safety(kind, name))
             if not reach.is_complete:
+                # An unvetted plugin that is met too late retires its worker, and misses what a callback has left since
+                # that worker's fork.
                 may_share_state = self._controller_runs_unvetted_code and self._has_own_plugins
                 vetting_of_plugins.move_for(scope, Safety.UNVETTED if may_share_state else Safety.NEEDS_PROCESS)
 
