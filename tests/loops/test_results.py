@@ -91,6 +91,38 @@ def test_a_filter_that_keeps_state_sees_each_item_in_order(make_loops):
 
 
 @long
+def test_what_hides_from_a_reading_of_the_syntax_runs_in_order(make_loops):
+    project = make_loops()
+    project.write("filter_plugins/calls.py", CALLS)
+    project.write("group_vars/all.yml", "counted: '{{ 0 | calls }}'")
+    project.write("templates/square.j2", "[[ earlier.changed | default('first') ]]")
+    project.write("templates/hosts.j2", "{{ hostvars[inventory_hostname].counted }}")
+    project.write("templates/vars.j2", "{{ vars['kept'] | length }}")
+    project.write("templates/alias.j2", "{% set add = kept.append %}{{ add(item) }}{{ kept | length }}")
+    project.write("templates/macro.j2", "{% macro m(x) %}{{ x }}{% endmacro %}{{ m(item) }}")
+    square = {"template": {"variable_start_string": "[[", "variable_end_string": "]]"}}
+
+    def rendering(name, **keywords):
+        arguments = {"src": f"{name}.j2", "dest": "{{ scratch }}/" + name + "{{ item }}", "mode": "600"}
+        return {"name": f"{name} [any lane]", "template": arguments, "loop": [1, 2], "vars": {"kept": []}, **keywords}
+
+    write_play(
+        project,
+        {
+            "name": "backslash [any lane]",
+            "raw": "true",
+            "loop": [1, 2],
+            "changed_when": r"item | string is match('\d')",
+        },
+        rendering("square", module_defaults=square, register="earlier"),
+        *map(rendering, ("hosts", "vars", "alias", "macro")),
+        forks=2,
+    )
+    for run in compare(project, "site.yml", "--diff", models=["pool"]).myelin.values():
+        assert forked_items(run).keys() == {"macro [any lane]", "backslash [any lane]"}
+
+
+@long
 def test_async_items(make_loops):
     project = make_loops()
     write_play(project, meeting(3, "command", poll=1) | {"async": 90}, forks=3)

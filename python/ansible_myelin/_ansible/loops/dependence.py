@@ -10,7 +10,8 @@ from ansible import constants
 from ansible.plugins import loader as loaders
 
 from ansible_myelin._ansible.compat import loop_items
-from ansible_myelin._ansible.loops.templates import LOOKUP_FUNCTIONS, WHOLE_LOOP, Reading, built_in_name
+from ansible_myelin._ansible.loops.templates import LOOKUP, WHOLE_LOOP, Reading, built_in_name
+from ansible_myelin._ansible.plugins.templates import sets_syntax
 from ansible_myelin._insight.loops import InOrder
 
 # Built-in actions that work on the target and leave nothing in the job. `normal` runs each module that has no action.
@@ -29,7 +30,6 @@ _NAMES_FACTS = re.compile(rb"""\bansible_facts(\s*=|\\?['"])""")
 # Evaluated once an item has a result of its own.
 _ON_THE_RESULT = ("changed_when", "failed_when", "until")
 _NOT_PLAIN_VALUES = frozenset({*_ON_THE_RESULT, "when", "loop", "loop_control", "register", "vars"})
-_DELIMITERS = ("block_start_string", "variable_start_string", "comment_start_string")
 INTERPRETER_FACT = "discovered_interpreter_"
 
 
@@ -76,9 +76,11 @@ class Dependence:
             self._is_read = True
             self._read_task()
         if name == "template":
-            self._before_result.add_file(None if any(map(task.args.get, _DELIMITERS)) else task.args.get("src"))
+            # Some releases add the defaults to the arguments only after the fork.
+            has_own_syntax = sets_syntax([list(task.args), task.module_defaults])
+            self._before_result.add_file(None if has_own_syntax else task.args.get("src"))
         # The job renders the label too, for its placeholder.
-        if self._before_result.has_effects or self._after_result.has_effects or self._label.names & LOOKUP_FUNCTIONS:
+        if self._before_result.has_effects or self._after_result.has_effects or LOOKUP in self._label.names:
             return InOrder.TEMPLATE
         if self._reads_earlier_result():
             return InOrder.REGISTER

@@ -69,7 +69,7 @@ class Lookahead:
         for reach in self._yet_to_render(task, variables, has_action=vetting_of_plugins.HAS_ACTION in scope.own):
             for kind, name in reach.plugins:
                 vetting_of_plugins.move_for(scope, self._safety(kind, name))
-            if not reach.is_complete:
+            if not reach.is_complete or reach.variables & templates.ALL_VARIABLES:
                 # An unvetted plugin that is met too late retires its worker, and misses what a callback has left since
                 # that worker's fork.
                 may_share_state = self._controller_runs_unvetted_code and self._has_own_plugins

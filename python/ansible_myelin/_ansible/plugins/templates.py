@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 
 import jinja2
 from jinja2 import nodes
@@ -16,13 +17,21 @@ _APPLYING = {
     **dict.fromkeys(("selectattr", "rejectattr"), ("test", 1)),
 }
 # Through these a template reaches variables that its source does not name.
-_ALL_VARIABLES = frozenset({"vars", "hostvars", "ansible_delegated_vars"})
+ALL_VARIABLES = frozenset({"vars", "hostvars", "ansible_delegated_vars"})
 _INCLUDING = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)
+# Ansible takes backslashes in strings literally. Only those that decide where a string ends are left as they are.
+_BACKSLASH = re.compile(r"""(\\[\\'"])|\\""")
+# The options that change what counts as code.
+_SYNTAX = re.compile(r"_(start|end)_string|line_\w+_prefix")
 
 
 @dataclasses.dataclass
 class Reach:
     variables: set[str] = dataclasses.field(default_factory=set)
+    # Each use of a variable, with the attribute that it takes, if any.
+    attributes: set[tuple[str, str | None]] = dataclasses.field(default_factory=set)
+    # What it calls, other than lookups and its own macros: `name`, `.method`, or "" for anything else.
+    calls: set[str] = dataclasses.field(default_factory=set)
     # Each one's type and name.
     plugins: set[tuple[str, str]] = dataclasses.field(default_factory=set)
     # What it gives to the `template` lookup.
@@ -33,6 +42,10 @@ class Reach:
 
 def is_template(text: str) -> bool:
     return "{{" in text or "{%" in text
+
+
+def sets_syntax(options: object) -> bool:
+    return bool(_SYNTAX.search(str(options)))
 
 
 def short_name(name: str) -> str:
@@ -54,9 +67,11 @@ def reach_of(source: str) -> Reach:
 
 def _add_source(reach: Reach, source: str) -> None:
     # A header can set other delimiters.
-    reach.is_complete &= not source.startswith("#jinja2") or "_string" not in source.partition("\n")[0]
+    reach.is_complete &= not source.startswith("#jinja2") or not sets_syntax(source.partition("\n")[0])
     try:
-        _add(reach, _parser().parse(source))
+        tree = _parser().parse(_BACKSLASH.sub(lambda match: match[1] or "\\\\", source))
+        _add(reach, tree)
+        reach.calls -= {macro.name for macro in tree.find_all(nodes.Macro)}
     except (jinja2.TemplateSyntaxError, RecursionError):
         reach.is_complete = False
 
@@ -67,7 +82,7 @@ def _literals(reach: Reach, arguments: list[nodes.Expr]) -> list[str]:
     return texts
 
 
-def _add(reach: Reach, node: nodes.Node) -> None:
+def _add(reach: Reach, node: nodes.Node, attribute: str | None = None) -> None:
     children = list(node.iter_child_nodes())
     if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Name) and node.node.name in _LOOKUP:
         children.pop(0)
@@ -76,9 +91,14 @@ def _add(reach: Reach, node: nodes.Node) -> None:
             reach.plugins.add(("lookup", name))
             if into := {"template": reach.files.update, "vars": reach.variables.update}.get(short_name(name)):
                 into(_literals(reach, node.args[1:]))
+                reach.is_complete &= node.dyn_kwargs is None and not sets_syntax([each.key for each in node.kwargs])
+    elif isinstance(node, nodes.Call):
+        called = node.node
+        reach.calls.add(f".{called.attr}" if isinstance(called, nodes.Getattr) else getattr(called, "name", ""))
     elif isinstance(node, nodes.Name):
         reach.variables.add(node.name)
-        reach.is_complete &= node.name not in _ALL_VARIABLES and node.name not in _LOOKUP
+        reach.attributes.add((node.name, attribute))
+        reach.is_complete &= node.name not in _LOOKUP
     elif isinstance(node, nodes.Filter | nodes.Test):
         reach.plugins.add(("filter" if isinstance(node, nodes.Filter) else "test", node.name))
         if applied := _APPLYING.get(short_name(node.name)):
@@ -93,4 +113,4 @@ def _add(reach: Reach, node: nodes.Node) -> None:
     elif isinstance(node, _INCLUDING):
         reach.is_complete = False
     for child in children:
-        _add(reach, child)
+        _add(reach, child, node.attr if isinstance(node, nodes.Getattr) else None)
