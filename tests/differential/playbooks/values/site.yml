@@ -26,7 +26,7 @@
         constant: "rolled-{{ 1000000000 | random }}"
         indirect: "{{ rolled }}"
         shuffled: "rolled-{{ range(30) | list | shuffle | join('-') }}"
-    - name: Every host rolled for itself
+    - name: Every host rolled for itself [process]
       assert: {that: "groups.all | map('extract', hostvars, item) | unique | length == groups.all | length"}
       loop: [constant, indirect, shuffled]
       run_once: true
