@@ -108,17 +108,15 @@ class Login:
 
     def _answer(self, request: dict[str, Any], afterwards: contextlib.ExitStack, *blobs: bytes) -> bytes:
         command, data, password, *contents = blobs
+        statement = scripts.statement(*self._anchor.facts, *request["module"]) if "module" in request else b""
         for done, (step, content) in enumerate(zip(request["steps"], contents)):
+            # A script that was put earlier is left alone, since its folder may now be another user's.
+            if step[:2] == ["put", request.get("file")]:
+                content = scripts.add_to_script(content, statement)
             if not housekeeping.take_step(step[0], step[1], step[2], content):
                 return _refusal(frames.STEP_FAILED, done=done)
         if not command:
             return frames.pack({"rc": 0}, b"", b"")
-        if "module" in request:
-            statement = scripts.statement(*self._anchor.facts, *request["module"])
-            if data:
-                data = scripts.add_to_script(data, statement)
-            else:
-                scripts.add_to_file(request["file"], statement)
         try:
             session = Session(self._origin, command, request.get("terminal"))
         except (OSError, ValueError, subprocess.SubprocessError):
@@ -126,7 +124,7 @@ class Login:
         afterwards.callback(session.reap)
         try:
             given_up = session.await_become(request["become"], password) if request.get("become") else None
-            code = None if given_up else session.finish(data)
+            code = None if given_up else session.finish(scripts.add_to_script(data, statement))
         finally:
             session.hang_up()
         return frames.pack({"rc": code, "become": given_up}, bytes(session.stdout), bytes(session.stderr))

@@ -5,7 +5,6 @@ All else in it stays, so it reaches Python as in stock, sudo logs the same, and 
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import socket
@@ -46,13 +45,3 @@ def statement(handover: str, *given: object) -> bytes:
 def add_to_script(script: bytes, addition: bytes) -> bytes:
     first = _FIRST_STATEMENT.search(script)
     return script[: first.end()] + addition + script[first.end() :] if first else script
-
-
-def add_to_file(path: str, addition: bytes) -> None:
-    """If it cannot be written, or there is no room, it stays as it is."""
-    with contextlib.suppress(OSError), open(path, "r+b", buffering=0) as file:
-        script = file.readall()
-        if file.write(addition) == len(addition):
-            os.pwrite(file.fileno(), add_to_script(script, addition), 0)
-        else:
-            file.truncate(len(script))

@@ -1,9 +1,12 @@
 """One call of a module. Stock's own command starts it, and its script gets the statement of `target/scripts.py`."""
 
+import contextlib
 import os
+from tempfile import NamedTemporaryFile
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure
+from ansible import constants
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.utils.display import Display
 
 from ansible_myelin._insight import transports
@@ -39,11 +42,19 @@ class ModuleCall:
     def is_run_by(self, command: object, data: bytes | None) -> bool:
         return isinstance(command, str) and (self._name in command and not data if self._file else data == self._script)
 
+    def put_here(self, anchor: tuple[Any, ...], put: Function, source: Any, target: Any) -> Any:
+        """The statement goes in first, since the folder may be given to another user. Without room, it is left out."""
+        with contextlib.suppress(OSError, AnsibleError), NamedTemporaryFile(dir=constants.DEFAULT_LOCAL_TMP) as file:
+            file.write(self._with_statement(anchor))
+            file.flush()
+            return put(file.name, target)
+        return put(source, target)
+
+    def _with_statement(self, anchor: tuple[Any, ...]) -> bytes:
+        return scripts.add_to_script(self._script, scripts.statement(*anchor, *self._facts))
+
     def run_here(self, anchor: tuple[Any, ...], by_stock: Function) -> Ended:
-        statement = scripts.statement(*anchor, *self._facts)
-        if self._file:
-            scripts.add_to_file(self._file, statement)
-        code, stdout, stderr = by_stock(in_data=None if self._file else scripts.add_to_script(self._script, statement))
+        code, stdout, stderr = by_stock(in_data=None if self._file else self._with_statement(anchor))
         return code, _without_mark(stdout), stderr
 
     def run_by_login(self, housekeeper: Housekeeper, command: str, by_stock: Function) -> Ended:

@@ -67,7 +67,10 @@ class Housekeeper:
         self._steps = steps[reply[0].get("done", 0) :]
         if refused != frames.STEP_FAILED:
             raise UseStock(Cause[refused])
-        self._leave_to_stock()
+        # Stock takes only that step, since a script that it puts lacks the statement.
+        (failed, *later), self._steps = self._steps, []
+        failed.by_stock()
+        self._steps = later
         return self.ask(request, command, data, password)
 
     def _leave_to_stock(self) -> None:

@@ -3,6 +3,7 @@
 Stock's plugins build each of them and read each result. Whatever Mitogen has not begun can still be left to stock.
 """
 
+import contextlib
 import functools
 import os
 import shlex
@@ -63,6 +64,9 @@ class Route:
 
     def put(self, stock: Function, source: Any, target: Any) -> Any:
         is_module = bool(self._call and self._call.is_put_at(os.fsdecode(target)))
+        if self._call and is_module and not self._way:
+            with contextlib.suppress(UseStock):
+                return self._call.put_here(self._muxes.anchor(), stock, source, target)
         # Each container's plugin gives a file another mode and owner, which matters for any but a module's.
         may_carry = is_module or isinstance(self._way, Ssh)
         if may_carry and self._housekeeper and self._housekeeper.put_off(source, os.fsdecode(target), stock):

@@ -1,0 +1,24 @@
+"""What a task, a start-up file or another user may do to the transport's files and processes."""
+
+import pytest
+
+from tests.transport.comparing import agree_on, write_tasks
+
+long = pytest.mark.long
+AS_ROOT = {"vars": {"ansible_user": "root"}}
+
+
+def outputs(machine, project, *tasks, pipelining=True):
+    """Gives stock's output for a task's name, once Myelin has agreed."""
+    write_tasks(project, *tasks)
+    env = {"ANSIBLE_PIPELINING": pipelining, "ANSIBLE_TIMEOUT": 4}
+    stock = agree_on(machine, project, "site.yml", env=env).stock
+    return lambda name: stock.results(name)["h1"]["stdout"]
+
+
+@long
+def test_a_script_is_not_written_once_another_user_has_it(scenario, machine):
+    name, become = "Look [cannot_become]", {"become": True, "become_user": "bob"}
+    look = "grep -c '_mye[l]in. in globals' $(xargs -0 -n1 </proc/$PPID/cmdline | tail -1) || true"
+    task = {"name": name, "shell": look, **become, **AS_ROOT}
+    assert outputs(machine, scenario(), task, pipelining=False)(name) == "0"
