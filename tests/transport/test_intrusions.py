@@ -22,3 +22,20 @@ def test_a_script_is_not_written_once_another_user_has_it(scenario, machine):
     look = "grep -c '_mye[l]in. in globals' $(xargs -0 -n1 </proc/$PPID/cmdline | tail -1) || true"
     task = {"name": name, "shell": look, **become, **AS_ROOT}
     assert outputs(machine, scenario(), task, pipelining=False)(name) == "0"
+
+
+def signalling(signal, names):
+    """To ann's processes of those names, on this machine alone."""
+    find = f"pgrep --ns $$ --nslist uts -u ann -x '{names}'"
+    return {"name": "Signal", "shell": f"for p in $({find}); do kill -{signal} $p; done; sleep 1", "become": True}
+
+
+@long
+def test_a_task_that_stops_its_login_returns(scenario, machine):
+    outputs(machine, scenario(), signalling("STOP", "python3|myelin"), {"ping": {}})
+
+
+@long
+def test_a_task_that_stops_its_interpreter_returns(scenario, machine):
+    stop = "p=$(($(ps -o ppid= -p $PPID))); if grep -qxE 'python3|myelin' /proc/$p/comm; then kill -STOP $p; fi"
+    outputs(machine, scenario(), {"shell": stop}, {"ping": {}})

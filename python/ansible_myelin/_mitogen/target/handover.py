@@ -105,11 +105,30 @@ def _use_bytecode(ready: dict[bytes, bytes]) -> None:
     vars(zipimport)["_compile_source"] = load
 
 
+def _wake(channel: Any) -> None:
+    """In case something has stopped the interpreter."""
+    import signal
+
+    if pid := peer(channel)[0]:
+        os.kill(pid, signal.SIGCONT)
+
+
+def _await_status(channel: Any) -> Any:
+    while True:
+        try:
+            return receive(channel)
+        except _socket.timeout:
+            try:
+                _wake(channel)
+            except OSError:
+                # If it has gone, the channel will say so.
+                continue
+
+
 def _await_fork(channel: Any) -> None:
     """From here on the module may have begun, so this never returns. If this process is ended, so is the fork."""
     try:
-        channel.settimeout(None)
-        status = receive(channel)
+        status = _await_status(channel)
     except KeyboardInterrupt:
         status = 2
     except OSError:
@@ -161,10 +180,7 @@ def main(
                     channel.connect(address)
                 return _offer(channel, outlook, code, mark, may_fork) if is_twin(channel, own) else None
             except _socket.timeout:
-                # SIGCONT, in case something has stopped it.
-                import signal
-
-                return os.kill(peer(channel)[0], signal.SIGCONT) if peer(channel)[0] else None
+                return _wake(channel)
             except ConnectionError:
                 continue
             finally:

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import struct
+import subprocess
 import sys
 import threading
 import time
@@ -50,6 +51,10 @@ class Lost(AnsibleConnectionFailure):
 
 class _Unheard(Exception):
     """The login has not said that it has the request."""
+
+    @property
+    def is_silence(self) -> bool:
+        return isinstance(self.__cause__, mitogen.core.TimeoutError)
 
 
 class Session:
@@ -99,6 +104,11 @@ class Way:
         except AnsibleError:
             transports.note(Cause.NOT_REACHED)
             raise
+
+    def wake(self, pid: int) -> None:
+        with contextlib.suppress(OSError, subprocess.SubprocessError, UseStock):
+            command, seconds = [*self.command, f"kill -CONT {pid}"], self.patience + STARTING_SECONDS
+            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds)
 
     def is_current(self, master: Any) -> bool:
         return True
@@ -162,19 +172,45 @@ def _post(link: LinkRouter, context_id: int, key: str, notice: bytes) -> None:
     link.send(link.mux_id, _native.Router.POST, header + key.encode() + notice)
 
 
-def _exchange(link: LinkRouter, context_id: int, frame: bytes, patience: float) -> Reply:
-    receiver = mitogen.core.Receiver(link, respondent=link.context_by_id(context_id))
-    try:
-        link.send(context_id, frames.HANDLE, frame, receiver.handle)
+class _Exchange:
+    """One frame, sent to a login."""
+
+    def __init__(self, link: LinkRouter, facts: dict[str, Any], way: Way, frame: bytes = b"") -> None:
+        self._link, self._facts, self._way = link, facts, way
+        self._patience = (way.patience or STARTING_SECONDS) + len(frame) / _SLOWEST_LINK
+        self._receiver = mitogen.core.Receiver(link, respondent=link.context_by_id(facts["id"]))
+        link.send(facts["id"], frames.HANDLE, frame, self._receiver.handle)
+
+    def close(self) -> None:
+        self._receiver.close()
+
+    def await_receipt(self) -> None:
         try:
-            receiver.get(patience + len(frame) / _SLOWEST_LINK)
+            self._receiver.get(self._patience)
         except (mitogen.core.ChannelError, mitogen.core.TimeoutError, MuxDied) as error:
             raise _Unheard from error
-        return frames.unpack(receiver.get().data) if frame else ({}, [])
-    except mitogen.core.ChannelError:
-        raise Lost("The connection was lost while a command was running.") from None
-    finally:
-        receiver.close()
+
+    def await_reply(self) -> Reply:
+        """A command may take any time, but it may also have stopped the login."""
+        while True:
+            try:
+                return frames.unpack(self._receiver.get(self._way.patience or STARTING_SECONDS).data)
+            except mitogen.core.ChannelError:
+                raise Lost("The connection was lost while a command was running.") from None
+            except mitogen.core.TimeoutError:
+                self._wake_if_silent()
+
+    def _wake_if_silent(self) -> None:
+        try:
+            _probe(self._link, self._facts, self._way)
+        except _Unheard as error:
+            if error.is_silence and (pid := re.search(r"-([0-9]+)-", self._facts["ledger"])):
+                self._way.wake(int(pid[1]))
+
+
+def _probe(link: LinkRouter, facts: dict[str, Any], way: Way) -> None:
+    with contextlib.closing(_Exchange(link, facts, way)) as exchange:
+        exchange.await_receipt()
 
 
 class Login:
@@ -236,7 +272,7 @@ class Login:
             try:
                 reply = self._send(link, facts, request, blobs) if self.way.is_current(facts["master"]) else None
             except _Unheard as error:
-                reply, is_silent = None, isinstance(error.__cause__, mitogen.core.TimeoutError)
+                reply, is_silent = None, error.is_silence
         if reply is None or reply[0].get("refused") == frames.OUTDATED:
             with contextlib.suppress(MuxDied):
                 # This login has kept ssh's master from expiring, and stock would now wait on a silent one for good.
@@ -247,14 +283,16 @@ class Login:
         return reply
 
     def _send(self, link: LinkRouter, facts: dict[str, Any], request: dict[str, Any], blobs: list[bytes]) -> Reply:
-        patience = self.way.patience or STARTING_SECONDS
         # A host that has restarted has no ledger, and a paused container would begin the command later. Unlike the
         # monotonic clock, this one runs while the controller is suspended.
         if abs(time.time() - float(self.recall(_LAST_HEARD) or 0)) >= self.way.quiet_seconds:
-            _exchange(link, facts["id"], b"", patience)
+            _probe(link, facts, self.way)
         libraries = list(self._take_libraries(facts["id"], blobs))
+        frame = frames.pack(request | {"libraries": libraries}, *blobs)
         try:
-            reply = _exchange(link, facts["id"], frames.pack(request | {"libraries": libraries}, *blobs), patience)
+            with contextlib.closing(_Exchange(link, facts, self.way, frame)) as exchange:
+                exchange.await_receipt()
+                reply = exchange.await_reply()
         except _Unheard as error:
             # The mux says so of a message that it could not pass on.
             if not str(error.__cause__).startswith("no route to"):
