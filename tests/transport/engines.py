@@ -83,6 +83,6 @@ class Engine:
     def pythons(self):
         """Those that the container still has after a few seconds."""
         deadline = time.monotonic() + 5
-        while (found := self("exec", NAME, "pgrep", "--list-full", "python").stdout) and time.monotonic() < deadline:
+        while (found := self("exec", NAME, "pgrep", "-a", "python|myelin").stdout) and time.monotonic() < deadline:
             time.sleep(0.1)
         return found

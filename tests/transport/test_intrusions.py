@@ -39,3 +39,9 @@ def test_a_task_that_stops_its_login_returns(scenario, machine):
 def test_a_task_that_stops_its_interpreter_returns(scenario, machine):
     stop = "p=$(($(ps -o ppid= -p $PPID))); if grep -qxE 'python3|myelin' /proc/$p/comm; then kill -STOP $p; fi"
     outputs(machine, scenario(), {"shell": stop}, {"ping": {}})
+
+
+@long
+def test_a_task_that_kills_the_users_pythons_spares_the_login(scenario, machine):
+    name = {"name": "Name", "shell": "cat /proc/$PPID/comm"}
+    assert outputs(machine, scenario(), name, signalling("TERM", "python3"))("Name") == "python3"

@@ -46,7 +46,7 @@ def _text(name: str) -> str:
 
 @functools.cache
 def _login_source() -> str:
-    names = "frames", "housekeeping", "ledger", "origin", "scripts", "session", "login"
+    names = "frames", "housekeeping", "ledger", "process", "origin", "scripts", "session", "login"
     return _LOADER.format(package=_PACKAGE, files=[(name, _text(name)) for name in names])
 
 
@@ -60,7 +60,9 @@ def _warm_sources() -> tuple[str, str]:
         return "".join(ast.unparse(each) + "\n" for each in kept)
 
     start = "from __future__ import annotations\n"
-    return start + statements("handover"), start + statements("libraries") + statements("interpreter")
+    return start + statements("handover") + statements("process"), start + statements("libraries") + statements(
+        "interpreter"
+    )
 
 
 class _Options(mitogen.parent.Options):

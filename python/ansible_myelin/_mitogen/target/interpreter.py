@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 
 from ansible_myelin._mitogen.target.handover import PATIENCE, is_twin, peer, read, receive, send, standing
 from ansible_myelin._mitogen.target.libraries import Libraries
+from ansible_myelin._mitogen.target.process import IDLE_NAME, rename
 
 _MOST_INTERPRETERS = 8
 _IDLE_SECONDS = 60
@@ -79,6 +80,8 @@ class Interpreter:
             os.dup2(null, fd)
         os.close(null)
         os.chdir("/")
+        self._name = read("/proc/self/comm")[:-1]
+        rename(IDLE_NAME)
         self._listener, self._lifeline = listener, lifeline
         self._outlook, self._revoked = outlook, _revoked_keyrings()
         self._wake, self._waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -150,6 +153,7 @@ class Interpreter:
         status = 1
         try:
             os.setsid()
+            rename(self._name)
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, self._on_child)
             channel.settimeout(None)

@@ -11,7 +11,7 @@ from typing import Any
 
 import mitogen.core
 
-from ansible_myelin._mitogen.target import frames, housekeeping, ledger, scripts
+from ansible_myelin._mitogen.target import frames, housekeeping, ledger, process, scripts
 from ansible_myelin._mitogen.target.origin import NotPlain, Origin
 from ansible_myelin._mitogen.target.session import Session
 
@@ -136,6 +136,7 @@ def start(mux: Any, is_ssh: bool, seconds: int, sources: tuple[str, str]) -> str
         origin = Origin(is_ssh)
     except NotPlain:
         return None
+    process.rename(process.IDLE_NAME)
     login = Login(mux.context.router, origin, sources)
     if seconds:
         threading.Thread(target=login.expire, args=(seconds, mux), daemon=True).start()
