@@ -45,3 +45,15 @@ def test_a_task_that_stops_its_interpreter_returns(scenario, machine):
 def test_a_task_that_kills_the_users_pythons_spares_the_login(scenario, machine):
     name = {"name": "Name", "shell": "cat /proc/$PPID/comm"}
     assert outputs(machine, scenario(), name, signalling("TERM", "python3"))("Name") == "python3"
+
+
+@long
+@pytest.mark.parametrize("line", ["exec 9>~/lock; flock -w 2 9 || exit 7", "renice -n 19 $$", "ionice -c3 -p $$"])
+def test_what_a_start_up_file_did_to_one_shell_is_not_kept(scenario, machine, line):
+    outputs(
+        machine,
+        scenario(),
+        {"shell": f"echo '{{ {line}; }} >/dev/null' >/home/ann/.bashrc", **AS_ROOT},
+        {"name": "Undo [session]", "shell": ": >~/.bashrc"},
+        {"name": "Look [session]", "shell": "nice; ionice"},
+    )

@@ -10,6 +10,8 @@ import pwd
 import re
 import resource
 
+from ansible_myelin._mitogen.target.process import priorities
+
 # What sshd(8) reads for each session, and not once for the connection.
 _READ_FOR_EACH_SESSION = ("~/.ssh/rc", "~/.ssh/environment", "/etc/ssh/sshrc", "/etc/nologin")
 
@@ -25,6 +27,16 @@ def _read(pid: int, name: str) -> bytes:
 
 def _status(pid: int, key: bytes) -> bytes:
     return _read(pid, "status").partition(b"\n" + key + b":")[2].split()[0]
+
+
+def _inheritance(pid: int) -> list[object]:
+    """What a start-up file may change, and the login cannot always change back."""
+    return [priorities(pid), os.sched_getaffinity(pid), _read(pid, "oom_score_adj"), _read(pid, "cgroup")]
+
+
+def _holds_a_file(pid: int) -> bool:
+    folder = f"/proc/{pid}/fd/"
+    return any(int(fd) > 2 and os.readlink(folder + fd) != os.devnull for fd in os.listdir(folder))
 
 
 def _account() -> tuple[object, ...]:
@@ -60,6 +72,8 @@ class Origin:
             or _read(self.sshd, "comm").strip() not in (b"sshd", b"sshd-session")
             or not (self.program and os.path.samefile(self.program, f"/proc/{shell}/exe"))
         ):
+            raise NotPlain
+        if _holds_a_file(shell) or _inheritance(shell) != _inheritance(self.sshd):
             raise NotPlain
         # The shell's start-up files may have changed these, and a task may change those files.
         os.umask(int(_status(self.sshd, b"Umask"), 8))

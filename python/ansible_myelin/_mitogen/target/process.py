@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 
 # A task that signals `python3` by name does not mean the transport's processes.
 IDLE_NAME = b"myelin"
+# The number of that system call, by the processor that Python was built for.
+_IOPRIO_GET = {"x86_64": 252, "i386": 290, "aarch64": 31, "riscv64": 31, "arm": 315, "powerpc64le": 274, "s390x": 283}
 
 
 def rename(name: bytes) -> None:
@@ -17,3 +20,15 @@ def rename(name: bytes) -> None:
             os.close(fd)
     except OSError:
         return
+
+
+def priorities(pid: int) -> list[int]:
+    """For the processor and for I/O. /proc does not show the latter, and all of `ctypes` is slow to import."""
+    try:
+        number = _IOPRIO_GET[vars(sys.implementation)["_multiarch"].partition("-")[0]]
+        c = __import__("_ctypes")
+        io = c.call_function(c.dlsym(c.dlopen(None), "syscall"), (number, 1, pid))
+    except (KeyError, ImportError, AttributeError) as error:
+        raise OSError("The I/O priority cannot be read") from error
+    # Without a class, the level means nothing.
+    return [os.getpriority(os.PRIO_PROCESS, pid), os.sched_getscheduler(pid), io if io >> 13 else 0]
