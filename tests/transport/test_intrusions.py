@@ -57,3 +57,18 @@ def test_what_a_start_up_file_did_to_one_shell_is_not_kept(scenario, machine, li
         {"name": "Undo [session]", "shell": ": >~/.bashrc"},
         {"name": "Look [session]", "shell": "nice; ionice"},
     )
+
+
+@long
+def test_no_interpreter_holds_a_copied_program_or_a_mount_namespace(scenario, machine):
+    make = {"command": "/usr/bin/python3 -m venv --copies --without-pip /usr/local/v", "become": True}
+    cold = {"name": "Use [cannot_become]", "ping": {}}
+    outputs(
+        machine,
+        scenario(),
+        {"command": "mount -t tmpfs -o mode=755 tmpfs /usr/local", "become": True},
+        make,
+        {**cold, "vars": {"ansible_python_interpreter": "/usr/local/v/bin/python3"}},
+        make,
+        {**cold, "become": True, "vars": {"ansible_become_exe": "sudo unshare --mount sudo"}},
+    )

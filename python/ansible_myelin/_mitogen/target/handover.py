@@ -158,9 +158,7 @@ def _offer(channel: Any, outlook: str, code: object, mark: bytes, may_fork: list
     return _await_fork(channel)
 
 
-def main(
-    mark: bytes, interpreter: str, anchor: str, key: int, program: str, shebang: str, may_fork: list[bool]
-) -> None:
+def main(mark: bytes, interpreter: str, anchor: str, key: int, held: Any, shebang: str, may_fork: list[bool]) -> None:
     code = sys._getframe(2).f_code
     try:
         # A fork would lack any other descriptor, such as that of sudo's `intercept`.
@@ -175,7 +173,7 @@ def main(
                 channel.settimeout(PATIENCE)
                 if channel.connect_ex(address):
                     exec(compile(interpreter, "<myelin>", "exec"), globals())
-                    if not globals()["start"](channel, address, outlook, anchor, program):
+                    if not globals()["start"](channel, address, outlook, anchor, held):
                         return None
                     channel.connect(address)
                 return _offer(channel, outlook, code, mark, may_fork) if is_twin(channel, own) else None

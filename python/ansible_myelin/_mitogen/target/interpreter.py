@@ -24,17 +24,19 @@ _MOST_INTERPRETERS = 8
 _IDLE_SECONDS = 60
 
 
-def _may_stay(anchor_uid: int, anchor: str, program: str) -> bool:
+def _may_stay(anchor_uid: int, anchor: str, held: Any) -> bool:
     """Only where an idle process is in no task's way.
 
-    An account that has one cannot be changed, and its program can be neither written nor unmounted. The anchor's own
-    are held in any case, and a package manager replaces those under /usr by renaming.
+    An account that has one cannot be changed, its program cannot be written, and its root and mounts stay in use. The
+    anchor's are `held` in any case, and a package manager replaces the system's programs by renaming.
     """
+    program, *place = held
     own = os.readlink("/proc/self/exe")
     addresses = {line.split()[-1] for line in read("/proc/net/unix").splitlines() if f"@{anchor}-".encode() in line}
     return (
         os.getuid() in (0, anchor_uid)
-        and (own == program or own.startswith("/usr/"))
+        and (own == program or os.path.dirname(own) in ("/usr/bin", "/usr/libexec"))
+        and place == [os.readlink("/proc/self/ns/mnt"), *os.stat("/")[1:3]]
         and b"\nTracerPid:\t0\n" in read("/proc/self/status")
         and len(addresses) < _MOST_INTERPRETERS
     )
@@ -46,12 +48,12 @@ def _revoked_keyrings() -> set[bytes]:
     return {serial for serial, flags, *_ in keys if b"R" in flags}
 
 
-def start(unused: Any, address: str, outlook: str, anchor: str, program: str) -> bool:
+def start(unused: Any, address: str, outlook: str, anchor: str, held: Any) -> bool:
     """Returns in the module's Python, and says whether to look at `address` again."""
     with socket.socket(socket.AF_UNIX) as lifeline, socket.socket(socket.AF_UNIX) as listener:
         lifeline.setblocking(False)
         lifeline.connect("\0" + anchor)
-        if not _may_stay(peer(lifeline)[1], anchor, program):
+        if not _may_stay(peer(lifeline)[1], anchor, held):
             return False
         try:
             listener.bind(address)

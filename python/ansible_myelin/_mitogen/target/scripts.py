@@ -31,7 +31,8 @@ class Anchor:
         self._socket.listen(4096)
         # Anybody can list addresses. The key keeps them from telling anything of a task's environment.
         key = int.from_bytes(os.urandom(8), "big") % sys.maxsize
-        self.facts = (*sources, address, key, os.readlink("/proc/self/exe"))
+        held = os.readlink("/proc/self/exe"), os.readlink("/proc/self/ns/mnt"), *os.stat("/")[1:3]
+        self.facts = (*sources, address, key, held)
 
     def close(self) -> None:
         self._socket.close()
