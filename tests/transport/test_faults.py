@@ -137,3 +137,28 @@ def test_a_module_needs_no_more_temporary_room_than_in_stock(scenario, machine, 
         {"ping": {}, **small},
     )
     agree_on(machine, project, "site.yml", env={"ANSIBLE_PIPELINING": pipelining})
+
+
+# Holds back what a login says, once, when told to.
+SLOW_SSH = """#!/usr/bin/python3
+import os, subprocess, sys, time
+if "cd / &&" not in sys.argv[-1]:
+    os.execvp("ssh", ["ssh", *sys.argv[1:]])
+ssh = subprocess.Popen(["ssh", *sys.argv[1:]], stdout=subprocess.PIPE)
+while data := ssh.stdout.read1():
+    if os.path.exists(flag := sys.argv[0] + ".hold"):
+        os.unlink(flag)
+        time.sleep(8)
+    sys.stdout.buffer.write(data)
+    sys.stdout.flush()
+"""
+
+
+@long
+def test_a_late_acknowledgement_costs_no_job(scenario, sshd):
+    project = scenario(sshd=sshd)
+    (program := project.write("slow_ssh", SLOW_SSH)).chmod(0o755)
+    write_tasks(project, on_controller("true"), APPEND, APPEND, on_controller(f"touch {program}.hold"), APPEND)
+    env = {"ANSIBLE_TIMEOUT": 4, "ANSIBLE_SSH_EXECUTABLE": str(program), "ANSIBLE_PIPELINING": True}
+    run = project.playbook("site.yml", model="pool", env=env).expect(0)
+    assert (ran(project), run.jobs[-1].transport, os.path.exists(f"{program}.hold")) == (3, "mitogen", False)

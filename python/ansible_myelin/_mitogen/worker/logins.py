@@ -213,6 +213,26 @@ def _probe(link: LinkRouter, facts: dict[str, Any], way: Way) -> None:
         exchange.await_receipt()
 
 
+class _Late(contextlib.ExitStack):
+    """Keeps a silent login from being closed, since it may have begun the command and only be slow to say so."""
+
+    _exchange: _Exchange | None = None
+
+    def keep(self, exchange: _Exchange, held: contextlib.ExitStack) -> None:
+        self._exchange = exchange
+        self.enter_context(held.pop_all())
+
+    def await_reply(self, asked_before: list[str]) -> Reply:
+        exchange, self._exchange = self._exchange, None
+        # If several were asked, there is no telling which has it.
+        if exchange and len(asked_before) == 1:
+            with contextlib.suppress(_Unheard):
+                exchange.await_receipt()
+                if (reply := exchange.await_reply())[0].get("refused") != frames.MAY_HAVE_BEGUN:
+                    return reply
+        raise Lost("The connection was lost, and the command may have begun.")
+
+
 class Login:
     """One user's login on one host, which may not have been made yet. All that lasts is kept by the mux."""
 
@@ -254,25 +274,28 @@ class Login:
         asked_before: list[str] = []
         request = request | {"id": os.urandom(8).hex() + "\n", "asked_before": asked_before}
         try:
-            for _ in range(4):
-                if reply := self._attempt(request, list(blobs)):
-                    return reply
-                self._connect(is_pipelined=bool(blobs[1]))
+            with contextlib.closing(_Late()) as late:
+                for _ in range(4):
+                    if reply := self._attempt(request, list(blobs), late):
+                        return reply
+                    self._connect(is_pipelined=bool(blobs[1]))
             raise UseStock(Cause.CANNOT_SERVE)
         except UseStock:
             if asked_before:
                 raise Lost("The connection was lost, and the command may have begun.") from None
             raise
 
-    def _attempt(self, request: dict[str, Any], blobs: list[bytes]) -> Reply | None:
-        with self._leased() as (link, facts):
+    def _attempt(self, request: dict[str, Any], blobs: list[bytes], late: _Late) -> Reply | None:
+        with contextlib.ExitStack() as held:
+            link, facts = held.enter_context(self._leased())
             if facts is None:
                 return None
-            is_silent = False
+            reply, is_silent = None, False
             try:
-                reply = self._send(link, facts, request, blobs) if self.way.is_current(facts["master"]) else None
+                if self.way.is_current(facts["master"]):
+                    reply = self._send(link, facts, request, blobs, held, late)
             except _Unheard as error:
-                reply, is_silent = None, error.is_silence
+                is_silent = error.is_silence
         if reply is None or reply[0].get("refused") == frames.OUTDATED:
             with contextlib.suppress(MuxDied):
                 # This login has kept ssh's master from expiring, and stock would now wait on a silent one for good.
@@ -282,24 +305,34 @@ class Login:
             raise AnsibleError(f"Myelin's transport failed on the target: {reply[0]['error']}")
         return reply
 
-    def _send(self, link: LinkRouter, facts: dict[str, Any], request: dict[str, Any], blobs: list[bytes]) -> Reply:
+    def _send(
+        self,
+        link: LinkRouter,
+        facts: dict[str, Any],
+        request: dict[str, Any],
+        blobs: list[bytes],
+        held: contextlib.ExitStack,
+        late: _Late,
+    ) -> Reply:
         # A host that has restarted has no ledger, and a paused container would begin the command later. Unlike the
         # monotonic clock, this one runs while the controller is suspended.
         if abs(time.time() - float(self.recall(_LAST_HEARD) or 0)) >= self.way.quiet_seconds:
             _probe(link, facts, self.way)
         libraries = list(self._take_libraries(facts["id"], blobs))
         frame = frames.pack(request | {"libraries": libraries}, *blobs)
+        exchange = held.enter_context(contextlib.closing(_Exchange(link, facts, self.way, frame)))
         try:
-            with contextlib.closing(_Exchange(link, facts, self.way, frame)) as exchange:
-                exchange.await_receipt()
-                reply = exchange.await_reply()
+            exchange.await_receipt()
         except _Unheard as error:
             # The mux says so of a message that it could not pass on.
             if not str(error.__cause__).startswith("no route to"):
                 request["asked_before"].append(facts["ledger"])
+                if error.is_silence:
+                    late.keep(exchange, held)
             raise
+        reply = exchange.await_reply()
         if reply[0].get("refused") == frames.MAY_HAVE_BEGUN:
-            raise Lost("The connection was lost, and the command may have begun.")
+            reply = late.await_reply(request["asked_before"])
         # This login has read their ledgers.
         request["asked_before"].clear()
         for _, _, digest, is_included in libraries:
