@@ -72,3 +72,21 @@ def test_no_interpreter_holds_a_copied_program_or_a_mount_namespace(scenario, ma
         make,
         {**cold, "become": True, "vars": {"ansible_become_exe": "sudo unshare --mount sudo"}},
     )
+
+
+@long
+def test_a_fork_has_a_new_pythons_preloads_zone_and_io_priority(scenario, machine):
+    zone = {"become": True, "environment": {"TZ": ":/etc/localtime"}}
+    hour = "(seen.start[11:13] | int - seen.stdout | int) % 24"
+    output = outputs(
+        machine,
+        scenario(),
+        {"command": "ionice", "become": True, "vars": {"ansible_become_exe": "ionice -c3 sudo"}},
+        {"name": "Priority", "command": "ionice", "become": True},
+        {"command": "ln -sf /usr/share/zoneinfo/Asia/Tokyo /etc/localtime", **zone},
+        # The hour may turn between the two.
+        {"shell": "date +%H", "register": "seen", "no_log": True, "failed_when": f"{hour} not in [0, 23]", **zone},
+        {"shell": "ls /usr/lib/*/libacl.so.1 >/etc/ld.so.preload", "become": True},
+        {"name": "Preloaded", "shell": "grep -om1 libacl /proc/$PPID/maps", "become": True},
+    )
+    assert output("Priority") != "idle" and output("Preloaded") == "libacl"

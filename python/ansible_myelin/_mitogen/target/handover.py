@@ -18,6 +18,8 @@ import _socket  # noqa: E402
 import marshal  # noqa: E402
 import os  # noqa: E402
 
+from ansible_myelin._mitogen.target.process import priorities  # noqa: E402
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -45,8 +47,7 @@ def standing(pid: int) -> list[object]:
         [read(at + name) for name in files.split()],
         [os.readlink(at + "ns/" + name) for name in sorted(os.listdir(at + "ns"))],
         [os.stat(at + name)[1:3] for name in ("exe", "root")],
-        os.getpriority(os.PRIO_PROCESS, pid),
-        os.sched_getscheduler(pid),
+        priorities(pid),
     ]
 
 

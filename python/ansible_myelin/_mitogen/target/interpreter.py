@@ -170,6 +170,10 @@ class Interpreter:
                 each.close()
             for name in os.environb.keys() - environment.keys():
                 del os.environb[name]
+            if b"TZ" in environment:
+                # The C library reads the zone's file again only if this has changed.
+                os.environb[b"TZ"] = b"UTC0"
+                time.tzset()
             os.environb.update(environment)
             time.tzset()
             sys.argv[:], sys.path = argv, path

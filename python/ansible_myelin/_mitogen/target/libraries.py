@@ -70,7 +70,13 @@ def _loaded_files() -> set[str]:
         mapped = {os.fsdecode(line[line.index(b"/") : -1]) for line in maps if b"/" in line}
     imported = (each for name, each in list(sys.modules.items()) if name != "__main__")
     modules = (vars(each).get("__file__") for each in imported if isinstance(each, ModuleType))
-    found = {*mapped, *sys.path, "/etc/ld.so.cache", *(path for path in modules if isinstance(path, str))}
+    found = {
+        *mapped,
+        *sys.path,
+        "/etc/ld.so.cache",
+        "/etc/ld.so.preload",
+        *(path for path in modules if isinstance(path, str)),
+    }
     return {path for path in found if not path.startswith(_ROOT)}
 
 
