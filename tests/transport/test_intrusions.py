@@ -90,3 +90,9 @@ def test_a_fork_has_a_new_pythons_preloads_zone_and_io_priority(scenario, machin
         {"name": "Preloaded", "shell": "grep -om1 libacl /proc/$PPID/maps", "become": True},
     )
     assert output("Priority") != "idle" and output("Preloaded") == "libacl"
+
+
+@long
+def test_a_connection_keeps_the_home_that_it_began_with(scenario, machine):
+    move = {"command": "sed -i 1s,:/root:,:/home:, /etc/passwd", **AS_ROOT}
+    assert outputs(machine, scenario(), move, {"name": "Where", "command": "pwd", **AS_ROOT})("Where") == "/root"

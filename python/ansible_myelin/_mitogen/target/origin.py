@@ -64,7 +64,15 @@ class Origin:
 
     def _follow_sshd(self, shell: int) -> None:
         self.sshd = int(_status(shell, b"PPid"))
-        self.program, self.directory = self.environment.get(b"SHELL", b""), str(self._account[0])
+        self.program = self.environment.get(b"SHELL", b"")
+        # sshd keeps the home that the account had when the connection was made, but its settings may replace HOME.
+        # If the two differ, the directory that the shell has left tells which it was started in.
+        homes = {os.fsdecode(self.environment.get(b"HOME", b"")), str(self._account[0])}
+        if len(homes) > 1:
+            homes &= {os.environ.get("OLDPWD")}
+        if not homes:
+            raise NotPlain
+        self.directory = homes.pop()
         self._files = [path.replace("~", self.directory) for path in _READ_FOR_EACH_SESSION]
         # A forced command is told the original one. If it hides that, the shell that ran it has still added PWD.
         if (
