@@ -1,7 +1,10 @@
 """What a task, a start-up file or another user may do to the transport's files and processes."""
 
+import os
+
 import pytest
 
+from ansible_myelin._mitogen.target import ledger
 from tests.transport.comparing import agree_on, write_tasks
 
 long = pytest.mark.long
@@ -96,3 +99,22 @@ def test_a_fork_has_a_new_pythons_preloads_zone_and_io_priority(scenario, machin
 def test_a_connection_keeps_the_home_that_it_began_with(scenario, machine):
     move = {"command": "sed -i 1s,:/root:,:/home:, /etc/passwd", **AS_ROOT}
     assert outputs(machine, scenario(), move, {"name": "Where", "command": "pwd", **AS_ROOT})("Where") == "/root"
+
+
+@pytest.mark.parametrize("kind", ["fifo", "symlink", "link", "foreign"])
+def test_only_a_file_of_ones_own_is_taken_for_a_ledger(tmp_path, kind):
+    path, other = tmp_path / "ledger", tmp_path / "other"
+    other.touch()
+    if kind == "fifo":
+        os.mkfifo(path)
+    elif kind != "foreign":
+        getattr(os, kind)(other, path)
+    elif os.geteuid():
+        pytest.skip("needs root")
+    else:
+        path.touch()
+        os.chown(path, 1, 1)
+    own = object.__new__(ledger.Ledger)
+    own.path = str(path)
+    assert (own.note("request"), ledger.take_over(own.path)) == (False, None)
+    assert path.exists() and not other.read_text()

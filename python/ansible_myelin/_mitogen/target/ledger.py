@@ -10,10 +10,21 @@ import functools
 import glob
 import os
 import signal
+import stat
 import tempfile
 import time
 
 _OLDEST_SECONDS = 3600
+
+
+def _open_own(path: str, flags: int) -> int:
+    """Once a ledger has been removed, anybody may put anything in its place."""
+    fd = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    status = os.fstat(fd)
+    if not stat.S_ISREG(status.st_mode) or status.st_uid != os.getuid() or status.st_nlink != 1:
+        os.close(fd)
+        raise PermissionError(path)
+    return fd
 
 
 class Ledger:
@@ -32,7 +43,7 @@ class Ledger:
     def note(self, request: str) -> bool:
         """Whether it may begin. A successor removes the file before reading it, so it misses none that does."""
         try:
-            with open(os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW), "wb", buffering=0) as file:
+            with open(_open_own(self.path, os.O_WRONLY | os.O_APPEND), "wb", buffering=0) as file:
                 return file.write(request.encode()) == len(request) and os.fstat(file.fileno()).st_nlink > 0
         except OSError:
             return not self.path
@@ -46,9 +57,9 @@ class Ledger:
 def take_over(path: str) -> str | None:
     """What another login has begun, which can then begin nothing more. None if that cannot be told."""
     try:
-        with open(path) as file:
+        with open(_open_own(path, os.O_RDONLY)) as file:
             os.unlink(path)
-            begun = file.read() if os.fstat(file.fileno()).st_uid == os.getuid() else None
+            begun = file.read()
     except OSError:
         return None
     # If it was silent because it had been stopped, it can now find its connection gone, and end.
