@@ -5,10 +5,13 @@ All else in it stays, so it reaches Python as in stock, sudo logs the same, and 
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
+import select
 import socket
 import sys
+import threading
 
 # Printed to tell the worker that a warm interpreter took part. No JSON has it.
 MARK = b"\0warm\0"
@@ -22,7 +25,7 @@ _STATEMENT = (
 
 
 class Anchor:
-    """A socket that is never answered. Warm interpreters connect to it, and end when it is closed."""
+    """A socket on which nothing is said. Warm interpreters connect to it, and end when it is closed."""
 
     def __init__(self, sources: tuple[str, str]) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
@@ -33,8 +36,30 @@ class Anchor:
         key = int.from_bytes(os.urandom(8), "big") % sys.maxsize
         held = os.readlink("/proc/self/exe"), os.readlink("/proc/self/ns/mnt"), *os.stat("/")[1:3]
         self.facts = (*sources, address, key, held)
+        self._lifelines: dict[int, socket.socket] = {}
+        with contextlib.suppress(RuntimeError):
+            threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self) -> None:
+        """A connection that was never accepted would keep its place in the backlog, even once closed."""
+        poller = select.poll()
+        with contextlib.suppress(OSError):
+            while True:
+                lifeline = self._socket.accept()[0]
+                uid = memoryview(lifeline.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)).cast("I")[1]
+                if uid in (0, os.getuid()):
+                    self._lifelines[lifeline.fileno()] = lifeline
+                    poller.register(lifeline, select.POLLHUP)
+                else:
+                    lifeline.close()
+                for fd, _ in poller.poll(0):
+                    poller.unregister(fd)
+                    self._lifelines.pop(fd).close()
 
     def close(self) -> None:
+        for each in (self._socket, *self._lifelines.values()):
+            with contextlib.suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
         self._socket.close()
 
 
