@@ -26,6 +26,12 @@ def _without_mark(stdout: bytes) -> bytes:
     return stdout.replace(scripts.MARK, b"")
 
 
+def run_by_stock(by_stock: Function) -> Ended:
+    """The module's file may have been given the statement already."""
+    code, stdout, stderr = by_stock()
+    return code, stdout.replace(scripts.MARK, b""), stderr
+
+
 class ModuleCall:
     def __init__(self, script: bytes, shebang: str, path: str) -> None:
         self._script = script

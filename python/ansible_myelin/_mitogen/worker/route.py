@@ -12,7 +12,7 @@ from typing import Any
 from ansible_myelin._insight import transports
 from ansible_myelin._insight.transports import Cause
 from ansible_myelin._mitogen import safe
-from ansible_myelin._mitogen.worker.call import ModuleCall
+from ansible_myelin._mitogen.worker.call import ModuleCall, run_by_stock
 from ansible_myelin._mitogen.worker.containers import Container
 from ansible_myelin._mitogen.worker.housekeeper import Housekeeper
 from ansible_myelin._mitogen.worker.logins import Ended, Login, Muxes, UseStock
@@ -50,6 +50,7 @@ class Route:
             if self._call and sudoable and self._call.is_run_by(command, data):
                 call, self._call = self._call, None
                 if self._housekeeper:
+                    by_stock = functools.partial(run_by_stock, by_stock)
                     return call.run_by_login(self._housekeeper, command, by_stock)
                 return call.run_here(self._muxes.anchor(), by_stock)
             if sudoable or data or not safe.is_housekeeping(script := _script_in(command)):
