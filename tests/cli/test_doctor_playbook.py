@@ -256,7 +256,7 @@ def test_the_lines_for_slow_settings_cure_them(folder):
     assert names == ["process_model", "optimisations", "keep_remote_files", "transport", "pipelining", "ssh_args"]
     apply(folder, *found[:3], *found[4:])
     assert doctor(folder)["speed"] == [found[3]]
-    apply(folder, found[3])
+    apply(folder, *found)
     checks = doctor(folder)
     assert {checks[name][0]["status"] for name in ("speed", "plugins", "strategies", "other tools")} == {"ok"}
 

@@ -140,9 +140,9 @@ def _speed(found: Survey, configuration: Configuration, settings: Settings) -> I
     if configuration.keeps_remote_files:
         message = "keep_remote_files has every module copied to its target, under any transport"
         yield warning(message, "defaults", "keep_remote_files = false")
-    if settings.transport == "mitogen" or all(each.is_mitogens for each in found.strategies):
+    if all(each.is_mitogens for each in found.strategies):
         return
-    if "myelin_transport" not in found.variables:
+    if settings.transport != "mitogen" and "myelin_transport" not in found.variables:
         fix = _set(configuration, "myelin", "transport = mitogen")
         fix = fix if importlib.util.find_spec("mitogen") else f"pip install 'ansible-myelin[mitogen]', and {fix}"
         yield Finding("speed", "warning", "each task starts ssh and Python on its target", fix)
