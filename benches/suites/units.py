@@ -36,7 +36,7 @@ def _cases(session, forks):
         (reported.playbook("fleet", 30, forks), local, "host_variables values"),
         (reported.playbook("accumulate", 1, forks), local, "containers"),
         (reported.playbook("secrets", 8, forks), local, "vault"),
-        (third_party.playbook(4, forks), mitogen, "callers preload"),
+        (third_party.playbook(4, forks), mitogen, "callers preload collection_code"),
     ):
         yield playbook, side, units.split()
     yield Playbook("mixed", 2, forks), mitogen, ["module_scans", "action_classes"]
