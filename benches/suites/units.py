@@ -39,7 +39,7 @@ def _cases(session, forks):
         (third_party.playbook(4, forks), mitogen, "callers preload collection_code"),
     ):
         yield playbook, side, units.split()
-    yield Playbook("mixed", 2, forks), mitogen, ["module_scans", "action_classes"]
+    yield Playbook("mixed", 2, forks), mitogen, ["module_scans"]
 
 
 def _require_all(names):

@@ -9,7 +9,7 @@ from ansible_myelin._patching import Need, PatchSet, Selection, register
 from ansible_myelin._settings import Settings
 
 # Named here, so that a run without Mitogen can check the setting and import none of it.
-MITOGEN_OPTIMISATIONS = ("action_classes", "module_scans")
+MITOGEN_OPTIMISATIONS = ("module_scans",)
 
 
 @functools.cache
@@ -32,12 +32,12 @@ def ansible_patch_sets() -> list[type[PatchSet]]:
 
 
 def mitogen_patch_sets() -> list[type[PatchSet]]:
-    from ansible_myelin._mitogen import action_classes, model
+    from ansible_myelin._mitogen import model
     from ansible_myelin._mitogen.mux import module_scans
     from ansible_myelin._mitogen.worker import containers, planning
 
     in_workers = planning.Planning, containers.ContainerCommands
-    return [*model.ESSENTIAL, *in_workers, action_classes.ActionClasses, module_scans.ModuleScans]
+    return [*model.ESSENTIAL, *in_workers, module_scans.ModuleScans]
 
 
 def _check_strategy(name: str) -> str | None:

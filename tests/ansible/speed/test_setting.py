@@ -22,7 +22,7 @@ def test_with_none_workers_are_still_kept(project, mitogen):
     project.write("site.yml", PLAY + "    - ping:")
     run = project.playbook("site.yml", model="pool", mitogen=mitogen, env={"MYELIN_OPTIMISATIONS": "none"}).expect(0)
     assert run.lanes() == {"persistent": 18}
-    assert {"fields", "deferral", *["action_classes", "module_scans"] * mitogen} <= set(run.report["optimisations_off"])
+    assert {"fields", "deferral", *["module_scans"] * mitogen} <= set(run.report["optimisations_off"])
 
 
 def test_an_unknown_name_only_warns(project):
