@@ -1,5 +1,6 @@
 """The setting `transport`: offering each connection's work to Mitogen. Nothing of Mitogen is imported until then."""
 
+import importlib
 import json
 import os
 import threading
@@ -126,6 +127,9 @@ class Transport(PatchSet):
             if self._settings.required:
                 raise AnsibleError(f"Myelin is required, but cannot use Mitogen's transport: {started}")
             Display().warning(f"Myelin uses stock's transport, because {started}")
+        else:
+            # Here, or each fork would import it.
+            importlib.import_module("ansible_myelin._mitogen.worker.route")
         self._paths = [] if isinstance(started, str) else started
         with open(self._file + ".new", "w") as file:
             json.dump(self._paths, file)

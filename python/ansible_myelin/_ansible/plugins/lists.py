@@ -70,8 +70,11 @@ SHIPPED = {
 }
 
 
-@functools.cache
+_real_path = functools.cache(os.path.realpath)
+
+
 def is_mitogens(path: str) -> bool:
-    package = sys.modules.get("ansible_mitogen")
-    folder = os.path.dirname(os.path.realpath(package.__file__)) if package and package.__file__ else None
-    return folder is not None and os.path.realpath(path).startswith(folder + os.sep)
+    if not (home := getattr(sys.modules.get("ansible_mitogen"), "__file__", None)):
+        return False
+    file = _real_path(path if os.path.islink(path) else os.path.dirname(path))
+    return f"{file}{os.sep}".startswith(os.path.dirname(_real_path(home)) + os.sep)

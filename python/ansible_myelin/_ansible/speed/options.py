@@ -17,6 +17,7 @@ from ansible_myelin._ansible.plugins import vetting
 from ansible_myelin._ansible.speed.base import Optimisation
 from ansible_myelin._patching import Function, Process, around, replaces
 from ansible_myelin._pool import scope as scopes
+from ansible_myelin._pool.jobs import Lane
 
 _CONFIG = "ansible.config.manager:ConfigManager."
 _ONCE = "An option is resolved once for the values that it is given"
@@ -82,7 +83,9 @@ class Options(Optimisation):
 
     def _plugin(self, manager: Any, plugin_type: Any, name: Any) -> _Plugin | None:
         scope = scopes.current()
-        if scope is None or vetting.has_used_third_party(scope) or manager is not constants.config:
+        # A fork has no later job to gain from the cache.
+        is_kept = scope is not None and scope.lane is not Lane.FORK
+        if not is_kept or vetting.has_used_third_party(scope) or manager is not constants.config:
             return None
         plugin = self._plugins.get((plugin_type, name))
         if plugin is None and (definitions := manager.get_configuration_definitions(plugin_type, name)):
