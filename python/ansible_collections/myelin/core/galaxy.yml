@@ -1,6 +1,6 @@
 namespace: myelin
 name: core
-version: 0.2.0
+version: 0.3.0
 readme: README.md
 authors: [The Myelin maintainers]
 description: The switch that turns on Myelin, a native process layer for Ansible controllers
