@@ -112,11 +112,12 @@ def test_nothing_is_timed_unless_it_is_asked_for(make_project):
         "filter_plugins/timed.py",
         """
         import json, sys
+        from ansible_myelin._insight.meter import Meter
         from ansible_myelin._pool import scope
 
         def timed(_):
             is_imported = "ansible_myelin._ansible.timing.costs" in sys.modules
-            return "seen " + json.dumps([is_imported, bool(scope.current().meter)])
+            return "seen " + json.dumps([is_imported, Meter in scope.current().verdict.notes])
 
         class FilterModule:
             def filters(self):
