@@ -29,15 +29,15 @@ demo: build/env/demo/installed
 	build/env/demo/bin/python -m benches.demo
 
 test: lint test-rust system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
-	DIFFERENTIAL_MODELS=pool,threading build/env/$(NEWEST)/bin/python $(PYTEST) --suite quick
-	DIFFERENTIAL_MODELS=pool build/env/$(OLDEST)/bin/python $(PYTEST) --suite quick $(PER_RELEASE)
-	_MYELIN_AUDIT=1 DIFFERENTIAL_MODELS=pool DIFFERENTIAL_SEEDS=3-4 build/env/$(NEWEST)/bin/python $(PYTEST) $(AUDIT_SAMPLE)
+	DIFFERENTIAL_MODELS=pool build/env/$(NEWEST)/bin/python $(PYTEST) --suite quick
+	DIFFERENTIAL_MODELS=pool,threading build/env/$(OLDEST)/bin/python $(PYTEST) --suite quick $(PER_RELEASE)
+	_MYELIN_AUDIT=1 DIFFERENTIAL_MODELS=pool,threading DIFFERENTIAL_SEEDS=3-4 build/env/$(NEWEST)/bin/python $(PYTEST) $(AUDIT_SAMPLE)
 	$(if $(filter 0,$(shell id -u)),build/env/$(NEWEST)/bin/python -m tests.upstream --model pool $(UPSTREAM_SAMPLE),\
 		@echo "Upstream's targets need root, and were left out.")
 
-# The tests whose outcome depends on the release of ansible-core.
-PER_RELEASE := tests/cases tests/differential tests/reliability tests/mitogen tests/transport tests/ansible/speed \
-	tests/ansible/test_fallbacks.py tests/patching tests/loops
+# The tests whose outcome depends most on the release of ansible-core. test-long runs the others on the oldest.
+PER_RELEASE := tests/cases tests/differential/test_generated.py tests/ansible/speed/test_values.py \
+	tests/ansible/speed/test_layers.py tests/loops/test_results.py tests/transport tests/patching
 AUDIT_SAMPLE := tests/differential/test_generated.py
 UPSTREAM_SAMPLE := loop_control lookup_vars
 
@@ -87,8 +87,8 @@ test-long: system $(call ready,$(NEWEST)) $(call ready,$(OLDEST))
 	build/env/$(NEWEST)/bin/python $(PYTEST) --suite long
 	build/env/$(OLDEST)/bin/python $(PYTEST) --suite long
 	build/env/$(OLDEST)/bin/python $(PYTEST) --suite quick $(addprefix --ignore ,$(PER_RELEASE))
-	DIFFERENTIAL_MODELS=forking build/env/$(NEWEST)/bin/python $(PYTEST) tests/differential
-	DIFFERENTIAL_MODELS=forking,threading build/env/$(OLDEST)/bin/python $(PYTEST) tests/differential
+	DIFFERENTIAL_MODELS=forking,threading build/env/$(NEWEST)/bin/python $(PYTEST) tests/differential
+	DIFFERENTIAL_MODELS=forking build/env/$(OLDEST)/bin/python $(PYTEST) tests/differential/test_generated.py
 
 # TARGETS takes names and options, as in: make test-upstream TARGETS='--resume --audit'
 # With none, the controller's targets run, and then those of modules and actions by Mitogen's transport.

@@ -79,6 +79,7 @@ def test_errors(folder, config, name, text):
     assert text in checks[name]["message"]
 
 
+@pytest.mark.long
 def test_fix_for_mitogens_missing_folder_works(folder):
     pytest.importorskip("mitogen")
     config = ON + "strategy = mitogen_linear\n"
@@ -91,6 +92,7 @@ def test_fix_for_mitogens_missing_folder_works(folder):
     assert "with the strategy mitogen_linear" in checks["mitogen"]["message"]
 
 
+@pytest.mark.long
 def test_without_mitogen(folder):
     folder.write("hide/sitecustomize.py", "import sys\nsys.modules.update(mitogen=None, ansible_mitogen=None)\n")
     can_run, checks = doctor(folder, env={"PYTHONPATH": str(folder.path / "hide")})

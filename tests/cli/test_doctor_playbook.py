@@ -195,6 +195,7 @@ def test_a_switch_that_ansible_reads_as_another_name(folder, value, cause, kept)
     assert switch["fix"].endswith(f"set: callbacks_enabled = {kept}myelin.core.accelerate")
 
 
+@pytest.mark.long
 def test_a_connection_plugin_costs_its_jobs_until_it_is_trusted(folder):
     folder.write("connection_plugins/own.py", CONNECTION)
     folder.write("hosts", "h1 ansible_connection=own\n")
@@ -205,6 +206,7 @@ def test_a_connection_plugin_costs_its_jobs_until_it_is_trusted(folder):
     assert really_run(folder)[0]["fallbacks"] == {}
 
 
+@pytest.mark.long
 def test_a_file_of_unused_filters_costs_jobs_until_it_is_trusted(folder):
     folder.write("filter_plugins/own.py", FILTERS)
     folder.playbook('debug: {msg: "{{ 1 | string }}"}')
@@ -248,6 +250,7 @@ def test_strategies(folder):
     assert missing["message"] == "the strategy nonesuch (site.yml:3) is not found"
 
 
+@pytest.mark.long
 def test_the_lines_for_slow_settings_cure_them(folder):
     slow = "keep_remote_files = true\n[myelin]\nprocess_model = forking\noptimisations = none\n"
     folder.write("ansible.cfg", f"{ON}{slow}[ssh_connection]\nssh_args = -C\n")
@@ -293,6 +296,7 @@ def test_what_is_no_playbook(folder, name, cause):
     assert (found["status"], cause in found["message"]) == ("error", True)
 
 
+@pytest.mark.long
 def test_an_overridden_switch_is_named_and_the_fix_works(folder):
     env = {"ANSIBLE_CALLBACKS_ENABLED": "junit", "JUNIT_OUTPUT_DIR": str(folder.path)}
     (switch,) = doctor(folder, env=env)["switch"]

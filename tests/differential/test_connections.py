@@ -54,6 +54,7 @@ def test_mitogen_connection_delegation(scenario, sshd):
     assert stock.total("ok") == 4
 
 
+@pytest.mark.long
 def test_a_strategy_that_imports_myelins_process_module(scenario):
     pytest.importorskip("ansible_mitogen")
     project = scenario("remote")

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from tests.differential.harness import compare, compare_with
 
 
@@ -22,6 +24,7 @@ def test_ad_hoc(make_project):
     assert (stock.total("ok"), stock.total("failures")) == (2, 1)
 
 
+@pytest.mark.long
 def test_the_console(make_project):
     project = make_project(hosts=3)
     commands = "set_fact double={{number*2}}\ndebug var=hostvars.h3.double\ncd h2\nforks 1\nraw echo {{double}}\nexit\n"
@@ -29,6 +32,7 @@ def test_the_console(make_project):
     assert stock.results("raw")["h2"]["stdout"].strip() == "4"
 
 
+@pytest.mark.long
 def test_several_task_queue_managers_in_one_program(scenario):
     stock = compare(scenario("programs"), "managers.py", program=sys.executable).stock
     assert stock.results("count")["h1"]["msg"] == "count 10"
@@ -50,6 +54,7 @@ def test_prompts_on_a_terminal(scenario):
     assert sides.stock.results("answers")["h3"]["msg"] in ("please green newt", "$REDACTED$ green $REDACTED$")
 
 
+@pytest.mark.long
 def test_the_debugger_changes_a_job_and_runs_it_again(scenario):
     project = scenario("terminal")
     commands = ["p task_vars['wanted']", "task_vars['wanted'] = 1", "task.args['success_msg'] = 'mended'", "redo"]

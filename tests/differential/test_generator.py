@@ -41,6 +41,7 @@ def descriptions():
     return [describe(Generator(seed)) for seed in DEFAULT_SEEDS]
 
 
+@pytest.mark.long
 def test_each_feature_is_in_several_of_the_default_seeds_but_not_all(descriptions):
     counts = {name: sum(bool(re.search(use, text)) for text in descriptions) for name, use in FEATURES.items()}
     assert not {name: count for name, count in counts.items() if not 3 <= count < len(descriptions)}

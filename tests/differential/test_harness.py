@@ -8,8 +8,6 @@ from tests.differential.lanes import lane_problems
 from tests.differential.outcome import differences
 from tests.support.run import Job
 
-pytestmark = pytest.mark.long_on_oldest
-
 
 def test_planted_differences_are_found(make_project):
     project = make_project(hosts=2)

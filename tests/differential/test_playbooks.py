@@ -53,6 +53,7 @@ def test_includes_roles_and_inventory_edits(scenario):
 
 
 @pytest.mark.parametrize("cache", ["memory", "jsonfile"])
+@pytest.mark.long
 def test_meta_actions_and_fact_caches(scenario, cache):
     project = scenario("meta")
     env = {"ANSIBLE_CACHE_PLUGIN": cache, "ANSIBLE_CACHE_PLUGIN_CONNECTION": project.scratch / "facts"}
@@ -68,7 +69,7 @@ def test_meta_actions_and_fact_caches(scenario, cache):
     assert all(each == stored[0] for each in stored)
 
 
-@pytest.mark.long_on_oldest
+@pytest.mark.long
 def test_everyday_modules(scenario):
     for model, run in compare(scenario("modules"), "site.yml", "--diff").myelin.items():
         lane = {"pool": "persistent", "forking": "fork", "threading": "thread"}[model]

@@ -27,6 +27,7 @@ def test_a_vars_plugin_is_loaded_as_often_as_in_stock(scenario):
     assert myelin.stdout.count("Loading VarsModule 'supply'") == stock.stdout.count("Loading VarsModule 'supply'") > 0
 
 
+@pytest.mark.long
 def test_a_lookup_and_a_module_written_during_the_run(scenario):
     project = scenario("late_code")
     collection = "collections/ansible_collections/acme/late/plugins"

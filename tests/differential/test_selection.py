@@ -10,8 +10,6 @@ from tests.differential.harness import compare_with
 from tests.support import selection
 from tests.support.project import REPOSITORY
 
-pytestmark = pytest.mark.long_on_oldest
-
 
 @pytest.mark.parametrize(
     ("name", "value"),

@@ -43,6 +43,7 @@ def spans(run):
 
 
 @pytest.mark.parametrize(("model", "lane"), [("pool", "persistent"), ("threading", "thread"), ("forking", "fork")])
+@pytest.mark.long
 def test_a_stalled_job_is_named_and_then_traced(make_project, model, lane):
     project = make_project(hosts=6, forks=3)
     project.write("site.yml", SITE)

@@ -18,8 +18,6 @@ from tests.reliability.tools import GATE, WAYS, assert_gone, failures, heed_sign
 from tests.support.leftovers import is_running, title
 from tests.support.run import FINAL_EVENTS, wait_until, whole_lines
 
-pytestmark = pytest.mark.long_on_oldest
-
 USUAL_SEEDS = (0, 6, 9, 300)
 # These have `transport = mitogen`, under Ansible's own strategies.
 TRANSPORT_SEEDS = range(300, 400)

@@ -12,8 +12,6 @@ import pytest
 from tests.reliability.tools import WAYS, across, limit, linux_only, play, unwrapped, using
 from tests.support.project import BIN
 
-pytestmark = pytest.mark.long_on_oldest
-
 UNTHREADED = [way for way in WAYS if "threading" not in way]
 READ_ONLY_SHM = 'mount -t tmpfs -o ro none /dev/shm && exec "$@"'
 
@@ -46,6 +44,7 @@ def test_too_few_descriptors_mean_fewer_workers_and_one_warning(make_project, wa
 
 
 @across("pool-linear")
+@pytest.mark.long
 def test_the_logic_workload_under_a_low_descriptor_limit(make_project, way):
     project = make_project(hosts=40, forks=40)
     run = project.playbook("logic.yml", preexec_fn=limit(resource.RLIMIT_NOFILE, 96), **using(way)).expect(0)
@@ -166,6 +165,7 @@ def test_commands_under_a_limit_on_address_space(make_project, way):
 
 @linux_only
 @across("threading-linear")
+@pytest.mark.long
 def test_commands_under_a_limit_on_processes(make_project, tmp_path, way):
     project = make_project(hosts=24, forks=24)
     user = os.getuid() or pwd.getpwnam("nobody").pw_uid

@@ -138,6 +138,7 @@ def test_what_a_process_reads_only_at_its_start(scenario, machine):
     assert stock.total("ignored") == 1
 
 
+@pytest.mark.long
 def test_a_local_module_whose_time_runs_out_before_it_begins_never_runs(scenario):
     project = scenario()
     hook = project.write("slow/sitecustomize.py", "import time; time.sleep(3)")

@@ -56,6 +56,7 @@ def audit(project, tasks=None, planted="", model="pool", **how):
     ("model", "mitogen"),
     [("pool", True), *(pytest.param(model, False, marks=pytest.mark.long) for model in ("pool", "threading"))],
 )
+@pytest.mark.long
 def test_a_clean_playbook_has_no_finding(project, model, mitogen):
     project.copy(HERE / "clean")
     assert audit(project, model=model, mitogen=mitogen) == ""

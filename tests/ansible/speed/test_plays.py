@@ -51,6 +51,7 @@ def test_workers_outlast_plays_and_batches(project):
 
 
 @pytest.mark.parametrize("odd", ["1", "2020-01-01"], ids=["hashed", "compared"])
+@pytest.mark.long
 def test_looped_includes_keep_their_order_repeats_and_hosts(project, as_on_stock, odd):
     project.write("inner.yml", '- {name: Inner, set_fact: {seen: "{{ seen | default([]) + [item | string] }}"}}')
     project.write(

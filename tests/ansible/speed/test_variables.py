@@ -99,6 +99,7 @@ def test_the_controller_makes_variables_again_when_it_must_read_files(project, a
 
 
 @pytest.mark.parametrize("place", ["self", "CallbackBase", "nowhere"])
+@pytest.mark.long
 def test_a_callback_is_heeded_wherever_it_keeps_its_method(project, as_on_stock, place):
     project.write(
         "callback_plugins/late.py",

@@ -130,6 +130,7 @@ def test_agent_goes_on_after_a_timeout(folder, start_agent):
 
 
 @pytest.mark.parametrize(("options", "status"), [((), 0), (("--once",), 99)], ids=["forked", "once"])
+@pytest.mark.long
 def test_run_that_ignores_the_interrupt_is_killed(folder, start_agent, options, status):
     folder.playbook("debug: {}")
     folder.write("callback_plugins/deaf.py", DEAF_CALLBACK)
@@ -163,6 +164,7 @@ def test_lock_names_its_holder_and_does_not_outlive_a_killed_agent(folder, start
 
 
 @pytest.mark.parametrize("options", [(), ("--once",)], ids=["forked", "once"])
+@pytest.mark.long
 def test_daemons_stay_and_do_not_hold_the_lock(folder, start_agent, leftovers, options):
     leftovers.allow("async_wrapper")
     # The lookup's daemon is a bare fork, so close-on-exec does not take the lock from it.

@@ -9,6 +9,7 @@ def fields(findings):
     return {(each["task"], each["item"], each["field"]): each for each in findings}
 
 
+@pytest.mark.long
 def test_the_same_with_noise_and_a_cache(project):
     project.write(
         "ansible.cfg", "[defaults]\ngathering = smart\nfact_caching = jsonfile\nfact_caching_connection = f\n"
@@ -76,6 +77,7 @@ def test_a_real_difference_goes_with_the_setting_that_is_suggested(project):
     project.compare(expect=0, env=env | {"MYELIN_PROCESS_MODEL": "forking"})
 
 
+@pytest.mark.long
 def test_applying_with_a_reset(project):
     project.tasks('raw: "mkdir {{ scratch }}/{{ number }}"')
     outcome = project.compare("--apply", "--reset", f"echo reset; rmdir {project.scratch}/*", expect=0)
