@@ -25,8 +25,10 @@ CPU = Column("cpu", "CPU, s", "more")
 def _cases(session, forks):
     """Each playbook and side, with the optimisations that it suits best."""
     local, mitogen = SIDES["stock+myelin"], SIDES["mitogen+myelin"]
+    # Some save what each new process would repeat.
+    forking = SIDES["stock+myelin-forking"]
     for playbook, side, units in (
-        (Playbook("logic", 48, forks), local, "fields plain_values templates plugin_lookup options deferral"),
+        (Playbook("logic", 48, forks), local, "fields templates plugin_lookup options deferral"),
         (Playbook("variables", 80, forks, ssh=False), local, "facts tags vars_files group_vars"),
         (roles.playbook(session, 30), local, "layers"),
         (Playbook("wide", 1500, forks, ssh=False), local, "host_lists"),
@@ -35,8 +37,8 @@ def _cases(session, forks):
         (Playbook("mixed", 1, forks), local, "module_imports"),
         (reported.playbook("fleet", 30, forks), local, "host_variables values"),
         (reported.playbook("accumulate", 1, forks), local, "containers"),
-        (reported.playbook("secrets", 8, forks), local, "vault"),
-        (third_party.playbook(4, forks), mitogen, "callers preload collection_code"),
+        (reported.playbook("secrets", 8, forks), forking, "vault preload"),
+        (third_party.playbook(4, forks), mitogen, "callers collection_code"),
     ):
         yield playbook, side, units.split()
     yield Playbook("mixed", 2, forks), mitogen, ["module_scans"]

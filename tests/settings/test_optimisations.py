@@ -2,12 +2,12 @@ import pytest
 
 from ansible_myelin._settings import Settings, SettingsError
 
-KNOWN = ("fields", "plain_values", "templates")
+KNOWN = ("fields", "plugin_lookup", "templates")
 
 FORMS = {
-    "fields plain_values templates": ["", "all", "ALL", "'all'", "true", "none, all", "-templates, all", "-tempaltes"],
+    "fields plugin_lookup templates": ["", "all", "ALL", "'all'", "true", "none, all", "-templates, all", "-tempaltes"],
     "": ["none", "None", "off", "-all", "all, none", "templates, -templates", "fields none"],
-    "fields plain_values": [
+    "fields plugin_lookup": [
         "all, -templates",
         "-templates",
         "All,-Templates,",
@@ -20,13 +20,13 @@ FORMS = {
         '"all", "-templates"',
         "-fields, -templates, fields",
     ],
-    "fields templates": ["templates, fields", "none, fields, templates", "none +fields+templates", "-plain-values"],
-    "plain_values": [
-        "plain-values",
-        "PLAIN_VALUES",
-        "+plain_values",
+    "fields templates": ["templates, fields", "none, fields, templates", "none +fields+templates", "-plugin-lookup"],
+    "plugin_lookup": [
+        "plugin-lookup",
+        "PLUGIN_LOOKUP",
+        "+plugin_lookup",
         "-fields -templates",
-        "fields, none, plain_values",
+        "fields, none, plugin_lookup",
     ],
 }
 

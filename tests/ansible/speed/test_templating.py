@@ -46,7 +46,7 @@ def test_rendering_sees_each_value_as_it_is_now(project, as_on_stock):
     )
     stock, hits = as_on_stock(project)
     assert (messages(stock, "Before")["h6"], messages(stock, "After")["h6"]) == ("hello 6", "goodbye 6")
-    assert bool(hits["plain_values"]) == HAS_TAGS
+    assert hits["templates"]
 
 
 @pytest.mark.skipif(not HAS_TAGS, reason="older releases do not look for the caller")

@@ -18,7 +18,6 @@ from ansible_myelin._ansible.speed.inventory_edits import InventoryEdits
 from ansible_myelin._ansible.speed.layers import Layers
 from ansible_myelin._ansible.speed.module_imports import ModuleImports
 from ansible_myelin._ansible.speed.options import Options
-from ansible_myelin._ansible.speed.plain_values import PlainValues
 from ansible_myelin._ansible.speed.plugin_lookup import PluginLookup
 from ansible_myelin._ansible.speed.preload import Preload
 from ansible_myelin._ansible.speed.tags import Tags
@@ -29,7 +28,6 @@ from ansible_myelin._ansible.speed.vault import Vault
 
 OPTIMISATIONS: tuple[type[Optimisation], ...] = (
     Fields,
-    PlainValues,
     Containers,
     Templates,
     HostVariables,
