@@ -145,3 +145,31 @@ def test_a_collections_file_is_compiled_once_and_again_when_its_text_changes(mak
         {"h1": [1, 0], "h2": [1, 1]},
         {"h1": [2, 0], "h2": [2, 1]},
     ]
+
+
+def test_a_collections_routing_is_parsed_once_and_again_when_its_text_changes(make_project):
+    project = make_project(hosts=2, forks=1)
+    folder = project.folder / "collections/ansible_collections/acme/tools"
+    for name in ("old", "new"):
+        project.write(
+            f"{folder}/plugins/lookup/{name}.py",
+            f"""
+            from ansible.plugins.lookup import LookupBase
+            from ansible_myelin._patching import register
+
+            class LookupModule(LookupBase):
+                def run(self, terms, variables=None, **kwargs):
+                    return [["{name}", *(each.hits for each in register.installed if each.name == "collection_code")]]
+            """,
+        )
+    routing = "plugin_routing: {lookup: {edition: {redirect: acme.tools.%s}}}"
+    project.write(f"{folder}/meta/runtime.yml", routing % "old")
+    show = {"debug": {"msg": "{{ lookup('acme.tools.edition') }}"}}
+    edit = {"copy": {"content": routing % "new", "dest": f"{folder}/meta/runtime.yml"}}
+    tasks = [show | {"name": "before"}, edit, show | {"name": "after"}]
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    run = project.playbook("site.yml", model="forking").expect(0)
+    assert [messages(run, task) for task in ("before", "after")] == [
+        {"h1": ["old", 0], "h2": ["old", 1]},
+        {"h1": ["new", 0], "h2": ["new", 1]},
+    ]

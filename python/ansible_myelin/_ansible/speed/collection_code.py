@@ -1,15 +1,17 @@
-"""Compiling each Python file of a collection once in a run. Ansible keeps no bytecode for those, so each fork would.
+"""Compiling a collection's Python files, and parsing its `meta/runtime.yml`, once in a run and not in each process.
 
-The file is still read and run each time, and its code is kept by its text, so none can be stale.
+A file is still read each time, and the cache's key is its text, so no entry can be stale.
 """
 
 import hashlib
 import marshal
+import pickle
 import warnings
 from typing import Any
 
+from ansible_myelin._ansible.protocol.notes import UnvettedPlugins
 from ansible_myelin._ansible.speed.base import Optimisation
-from ansible_myelin._patching import Function, replaces
+from ansible_myelin._patching import Function, around, replaces
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.jobs import Lane
 
@@ -19,6 +21,20 @@ _FINDER = "ansible.utils.collection_loader._collection_finder:"
 class CollectionCode(Optimisation):
     name = "collection_code"
     uses = (_FINDER + "_AnsibleCollectionPkgLoaderBase.get_code",)
+    relies_on = ("ansible.utils.collection_loader._collection_meta:_meta_yml_to_dict",)
+
+    @around(_FINDER + "_meta_yml_to_dict(yaml_string_data, content_id)", "A collection's metadata is parsed once")
+    def parse_once(self, parse: Function, text: Any, content_id: Any) -> Any:
+        if not isinstance(text, bytes) or (scope := scopes.current()) is None:
+            return parse(text, content_id)
+        key = b"metadata " + hashlib.sha256(text).digest()
+        if known := self.shared_cache.get(key):
+            return self.hit(pickle.loads(known), parse, text, content_id)
+        metadata = parse(text, content_id)
+        # An unvetted plugin may have changed PyYAML's tables, for its own job alone.
+        if UnvettedPlugins not in scope.verdict.notes:
+            self.shared_cache.put(key, pickle.dumps(metadata))
+        return metadata
 
     @replaces(_FINDER + "compile", "A collection's file is compiled once", is_new=True)
     def compiling_once(self, _: object) -> Function:
