@@ -58,7 +58,8 @@ def _without(playbook, name):
 def run(session):
     """CPU of whole runs with each optimisation left out (1 repeat)"""
     cases, repeats = list(_cases(session, session.forks(FORKS))), session.repeats(1)
-    _require_all({name for *_, names in cases for name in names})
+    # `loops` saves no CPU, and has a table of its own.
+    _require_all({"loops", *(name for *_, names in cases for name in names)})
     rows = []
     for playbook, side, names in cases:
         group = f"{playbook.workload}.yml, {side.name}"

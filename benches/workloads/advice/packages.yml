@@ -5,7 +5,7 @@
     packages: [jinja2, markupsafe, packaging, pyyaml, resolvelib, cryptography]
   module_defaults:
     pip:
-      executable: "{{ ansible_python_interpreter | dirname }}/pip"
+      executable: "{{ ansible_playbook_python | dirname }}/pip"
       extra_args: --no-index --disable-pip-version-check
   tasks:
     - pip: {name: "{{ item }}"}
