@@ -43,6 +43,11 @@ class Scope:
         note: _Note = notes[kind] if kind in notes else notes.setdefault(kind, kind())
         return note
 
+    def release(self) -> None:
+        """Much of this refers back to the scope, so a job's variables would wait for the garbage collector."""
+        for held in (self.own, self.before_first_effect, self.before_wait, self.at_end):
+            held.clear()
+
     def taint(self, reason: Reason) -> None:
         """The job has changed its process, or may have."""
         self.verdict.tainted = True

@@ -173,3 +173,29 @@ def test_a_collections_routing_is_parsed_once_and_again_when_its_text_changes(ma
         {"h1": ["old", 0], "h2": ["old", 1]},
         {"h1": ["new", 0], "h2": ["new", 1]},
     ]
+
+
+@pytest.mark.skipif(RELEASE < (2, 19), reason="an older Templar is a cycle of its own")
+def test_a_jobs_variables_are_freed_without_the_garbage_collector(make_project):
+    project = make_project(hosts=1, forks=1)
+    project.write(
+        "lookup_plugins/held.py",
+        """
+        import gc
+        from ansible.plugins.lookup import LookupBase
+
+        class LookupModule(LookupBase):
+            def run(self, terms, variables=None, **kwargs):
+                dicts = (each for each in gc.get_objects() if issubclass(type(each), dict))
+                return [sum(dict.__contains__(each, "marker") for each in dicts)]
+        """,
+    )
+    count = {"debug": {"msg": "{{ lookup('held') }}"}}
+    others = [{"debug": {}, "when": "not marker"}, {"debug": {"var": "marker"}}] * 5
+    tasks = [count, count | {"name": "before"}, *others, count | {"name": "after"}]
+    project.write(
+        "site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "vars": {"marker": True}, "tasks": tasks}])
+    )
+    run = project.playbook("site.yml", model="pool", env={"MYELIN_TRUSTED_PLUGINS": "held"}).expect(0)
+    assert not run.lanes()["fork"]
+    assert messages(run, "before") == messages(run, "after")

@@ -132,6 +132,7 @@ class Server:
             for action in reversed(scope.at_end):
                 with _retiring_on_error(scope):
                     action()
+            scope.release()
 
 
 @contextlib.contextmanager
