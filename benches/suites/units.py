@@ -29,10 +29,10 @@ def _cases(session, forks):
     forking = SIDES["stock+myelin-forking"]
     for playbook, side, units in (
         (Playbook("logic", 48, forks), local, "fields templates plugin_lookup options deferral"),
-        (Playbook("variables", 80, forks, ssh=False), local, "facts tags vars_files group_vars"),
+        (Playbook("variables", 80, forks, ssh=False), local, "facts vars_files group_vars"),
         (roles.playbook(session, 30), local, "layers"),
         (Playbook("wide", 1500, forks, ssh=False), local, "host_lists"),
-        (Playbook("includes", 1, forks, ssh=False), local, "includes"),
+        (Playbook("includes", 1, forks, ssh=False), local, "includes tags"),
         (Playbook("groups", 8, forks, ssh=False), local, "inventory_edits"),
         (Playbook("mixed", 1, forks), local, "module_imports"),
         (reported.playbook("fleet", 30, forks), local, "host_variables values"),
@@ -62,7 +62,7 @@ def run(session):
     _require_all({"loops", *(name for *_, names in cases for name in names)})
     rows = []
     for playbook, side, names in cases:
-        group = f"{playbook.workload}.yml, {side.name}"
+        group = f"{playbook.workload.removeprefix(f'{session.lab.folder}/')}.yml, {side.name}"
         own = {None: Row(group, EVERYTHING)}
         own |= {name: Row(group, f"without {name}", [[group, EVERYTHING]]) for name in names}
         for _ in range(repeats):
