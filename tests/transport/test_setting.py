@@ -43,3 +43,23 @@ def test_a_wrong_value_of_the_variable_fails_the_task(scenario):
 def test_mitogens_strategy_is_left_alone(scenario):
     run = scenario().run(*PING, model="pool", mitogen=True).expect(0)
     assert run.report["transports"] == {"mitogen": 0, "stock": 0}
+
+
+def test_an_ad_hoc_command_gets_the_projects_own_ssh_plugin(scenario):
+    project = scenario()
+    project.write(
+        "own/ssh.py",
+        """
+        from ansible.plugins.connection.local import DOCUMENTATION, Connection as Local
+
+        class Connection(Local):
+            def exec_command(self, *args, **kwargs):
+                return 0, b"from the project", b""
+        """,
+    )
+    env = {"ANSIBLE_CONNECTION_PLUGINS": project.folder / "own", "MYELIN_REQUIRED": 0}
+    run = project.run(
+        "ansible", "all", "-m", "raw", "-a", "true", "-eansible_connection=ssh", model="pool", env=env
+    ).expect(0)
+    assert "from the project" in run.stdout
+    assert "own/ssh.py" in "".join(run.stderr.split())

@@ -2,10 +2,12 @@
 
 import os
 import re
+import sys
 from typing import Any
 
 import ansible
 from ansible import constants
+from ansible.plugins import loader as loaders
 
 from ansible_myelin._insight.transports import Cause
 
@@ -43,6 +45,16 @@ LARGEST_FILE = 4 << 20
 
 def _file(plugin: Any) -> str:
     return str(getattr(plugin, "_original_path", "")).removeprefix(_BUILT_IN)
+
+
+def hidden_plugin() -> str | None:
+    """A user's plugin that the transport would hide, by importing the built-in one of that name before it is loaded."""
+    for loader, name in ((loaders.connection_loader, "ssh"), (loaders.shell_loader, "powershell")):
+        if f"{loader.package}.{name}" not in sys.modules and not (path := loader.find_plugin(name)).startswith(
+            _BUILT_IN
+        ):
+            return str(path)
+    return None
 
 
 def kind_of(connection: Any) -> str | None:

@@ -121,8 +121,13 @@ class Transport(PatchSet):
     def _start(self) -> None:
         if self._paths is not None:
             return
-        problem = Carrying.problem() or Carrying.conflict()
-        started = f"{problem}. Upgrade Myelin, or remove that change." if problem else self._start_muxes()
+        started: list[str] | str
+        if path := safe.hidden_plugin():
+            started = f"{path} takes the place of a built-in plugin. Rename it, or set: transport = stock"
+        elif problem := Carrying.problem() or Carrying.conflict():
+            started = f"{problem}. Upgrade Myelin, or remove that change."
+        else:
+            started = self._start_muxes()
         if isinstance(started, str):
             if self._settings.required:
                 raise AnsibleError(f"Myelin is required, but cannot use Mitogen's transport: {started}")
