@@ -199,3 +199,14 @@ def test_a_jobs_variables_are_freed_without_the_garbage_collector(make_project):
     run = project.playbook("site.yml", model="pool", env={"MYELIN_TRUSTED_PLUGINS": "held"}).expect(0)
     assert not run.lanes()["fork"]
     assert messages(run, "before") == messages(run, "after")
+
+
+@pytest.mark.skipif(RELEASE >= (2, 19), reason="stock cannot read it either")
+def test_routing_that_is_too_deep_to_cache_is_still_read(make_project):
+    project = make_project(hosts=1)
+    folder = "collections/ansible_collections/acme/tools"
+    routing = "plugin_routing: {lookup: {same: {redirect: ansible.builtin.list}}}"
+    project.write(f"{folder}/meta/runtime.yml", f"{routing}\nextra: {'[' * 600}{']' * 600}")
+    tasks = [{"name": "show", "debug": {"msg": "{{ lookup('acme.tools.same', 'word') }}"}}]
+    project.write("site.yml", json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
+    assert messages(project.playbook("site.yml", model="pool").expect(0), "show") == {"h1": "word"}

@@ -3,6 +3,7 @@
 A file is still read each time, and the cache's key is its text, so no entry can be stale.
 """
 
+import contextlib
 import hashlib
 import marshal
 import pickle
@@ -33,7 +34,8 @@ class CollectionCode(Optimisation):
         metadata = parse(text, content_id)
         # An unvetted plugin may have changed PyYAML's tables, for its own job alone.
         if UnvettedPlugins not in scope.verdict.notes:
-            self.shared_cache.put(key, pickle.dumps(metadata))
+            with contextlib.suppress(RecursionError):
+                self.shared_cache.put(key, pickle.dumps(metadata))
         return metadata
 
     @replaces(_FINDER + "compile", "A collection's file is compiled once", is_new=True)
