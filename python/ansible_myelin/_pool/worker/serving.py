@@ -117,6 +117,7 @@ class Server:
                 scope.retire_because(Reason.MEMORY)
         _native.mark_busy(None)
         self._port.finish(scope)
+        scope.release()
 
     def _run(self, scope: Scope, description: bytes) -> None:
         scope.before_wait.append(self._port.put_waiting)
@@ -132,7 +133,6 @@ class Server:
             for action in reversed(scope.at_end):
                 with _retiring_on_error(scope):
                     action()
-            scope.release()
 
 
 @contextlib.contextmanager
@@ -214,3 +214,4 @@ class ThreadedServer(Server):
             if self._baseline.has_grown(self._threads):
                 scope.retire_because(Reason.MEMORY)
         self._port.finish(scope)
+        scope.release()
