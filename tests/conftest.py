@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -22,6 +23,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_configure(config):
+    # A shell's background job inherits Ctrl-C ignored, and would pass that on to every run that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     selection.check_environment()
     # Users have neither, and the first hides output that is never flushed.
     for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):

@@ -8,7 +8,6 @@ import psutil
 import pytest
 
 from tests.loops.tools import forked_items, write_play
-from tests.reliability.tools import heed_signals
 from tests.support.project import MODELS
 from tests.support.run import read, wait_until
 
@@ -89,7 +88,7 @@ def test_a_timeout_ends_each_item_that_takes_too_long(make_loops, model, mitogen
 @pytest.mark.parametrize("victim", ["terminal", *(pytest.param(each, marks=long) for each in ("controller", "job"))])
 @pytest.mark.parametrize("model", SOME_MODELS)
 def test_items_end_with_the_run_or_their_job(make_loops, model, victim):
-    running, commands = start_waiting(make_loops(), model, preexec_fn=heed_signals)
+    running, commands = start_waiting(make_loops(), model)
     items = list(map(item_of, commands))
     if victim == "terminal":
         os.killpg(running.pid, signal.SIGINT)
