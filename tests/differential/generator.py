@@ -254,7 +254,9 @@ class Generator:
         self.files[source] = text
         own = f"{source}.{{{{ number }}}}"
         command = f"cd {{{{ playbook_dir }}}} && cp {source} {own} && mv {own} {path}"
-        return {"name": self._name("write"), "raw": command, "check_mode": False}
+        # When each host's job in turn changes a plugin, Myelin stops replacing its workers and forks the rest.
+        mark = " [any lane]" * path.endswith(".py")
+        return {"name": self._name("write") + mark, "raw": command, "check_mode": False}
 
     def _write_file(self):
         path = "written/{{ inventory_hostname }}.yml"
