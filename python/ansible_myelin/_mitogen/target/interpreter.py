@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 from ansible_myelin._mitogen.target.handover import PATIENCE, is_twin, peer, read, receive, send, standing
 from ansible_myelin._mitogen.target.libraries import Libraries
-from ansible_myelin._mitogen.target.process import IDLE_NAME, rename
+from ansible_myelin._mitogen.target.process import IDLE_NAME, in_use, rename
 
 _MOST_INTERPRETERS = 8
 _IDLE_SECONDS = 60
@@ -30,13 +30,12 @@ def _may_stay(anchor_uid: int, anchor: str, held: Any) -> bool:
     An account that has one cannot be changed, its program cannot be written, and its root and mounts stay in use. The
     anchor's are `held` in any case, and a package manager replaces the system's programs by renaming.
     """
-    program, *place = held
-    own = os.readlink("/proc/self/exe")
+    own = in_use()
     addresses = {line.split()[-1] for line in read("/proc/net/unix").splitlines() if f"@{anchor}-".encode() in line}
     return (
         os.getuid() in (0, anchor_uid)
-        and (own == program or os.path.dirname(own) in ("/usr/bin", "/usr/libexec"))
-        and place == [os.readlink("/proc/self/ns/mnt"), *os.stat("/")[1:3]]
+        and (own[0] == held[0] or os.path.dirname(own[0]) in ("/usr/bin", "/usr/libexec"))
+        and own[1:] == held[1:]
         and b"\nTracerPid:\t0\n" in read("/proc/self/status")
         and len(addresses) < _MOST_INTERPRETERS
     )

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import glob
 import os
+import re
 import signal
 import stat
 import tempfile
@@ -53,6 +54,12 @@ class Ledger:
             os.unlink(self.path)
 
 
+def owner_of(path: str) -> int | None:
+    """The pid of the login that made a ledger."""
+    found = re.search(r"-([0-9]+)-", path)
+    return int(found[1]) if found else None
+
+
 @functools.lru_cache(maxsize=None)
 def take_over(path: str) -> str | None:
     """What another login has begun, which can then begin nothing more. None if that cannot be told."""
@@ -63,6 +70,7 @@ def take_over(path: str) -> str | None:
     except OSError:
         return None
     # If it was silent because it had been stopped, it can now find its connection gone, and end.
-    with contextlib.suppress(OSError):
-        os.kill(int(path.split("-")[2]), signal.SIGCONT)
+    if pid := owner_of(path):
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGCONT)
     return begun

@@ -22,6 +22,12 @@ def rename(name: bytes) -> None:
         return
 
 
+def in_use() -> tuple[str, str, int, int]:
+    """What this process keeps in use: its program, and then its mount namespace and its root."""
+    root = os.stat("/")
+    return os.readlink("/proc/self/exe"), os.readlink("/proc/self/ns/mnt"), root.st_ino, root.st_dev
+
+
 def priorities(pid: int) -> list[int]:
     """For the processor and for I/O. /proc does not show the latter, and all of `ctypes` is slow to import."""
     try:

@@ -13,6 +13,8 @@ import socket
 import sys
 import threading
 
+from ansible_myelin._mitogen.target.process import in_use
+
 # Printed to tell the worker that a warm interpreter took part. No JSON has it.
 MARK = b"\0warm\0"
 # The script's first statement, on the end of which no line gets another number.
@@ -34,8 +36,7 @@ class Anchor:
         self._socket.listen(4096)
         # Anybody can list addresses. The key keeps them from telling anything of a task's environment.
         key = int.from_bytes(os.urandom(8), "big") % sys.maxsize
-        held = os.readlink("/proc/self/exe"), os.readlink("/proc/self/ns/mnt"), *os.stat("/")[1:3]
-        self.facts = (*sources, address, key, held)
+        self.facts = (*sources, address, key, in_use())
         self._lifelines: dict[int, socket.socket] = {}
         with contextlib.suppress(RuntimeError):
             threading.Thread(target=self._accept, daemon=True).start()

@@ -23,7 +23,7 @@ from ansible_myelin._insight import transports
 from ansible_myelin._insight.transports import Cause
 from ansible_myelin._mitogen import wire
 from ansible_myelin._mitogen.link import LinkRouter, MuxDied, dial
-from ansible_myelin._mitogen.target import frames
+from ansible_myelin._mitogen.target import frames, ledger
 from ansible_myelin._patching import Function
 
 Ended = tuple[int, bytes, bytes]
@@ -177,7 +177,7 @@ class _Exchange:
 
     def __init__(self, link: LinkRouter, facts: dict[str, Any], way: Way, frame: bytes = b"") -> None:
         self._link, self._facts, self._way = link, facts, way
-        self._patience = (way.patience or STARTING_SECONDS) + len(frame) / _SLOWEST_LINK
+        self._patience, self._sending_seconds = way.patience or STARTING_SECONDS, len(frame) / _SLOWEST_LINK
         self._receiver = mitogen.core.Receiver(link, respondent=link.context_by_id(facts["id"]))
         link.send(facts["id"], frames.HANDLE, frame, self._receiver.handle)
 
@@ -186,7 +186,7 @@ class _Exchange:
 
     def await_receipt(self) -> None:
         try:
-            self._receiver.get(self._patience)
+            self._receiver.get(self._patience + self._sending_seconds)
         except (mitogen.core.ChannelError, mitogen.core.TimeoutError, MuxDied) as error:
             raise _Unheard from error
 
@@ -194,7 +194,7 @@ class _Exchange:
         """A command may take any time, but it may also have stopped the login."""
         while True:
             try:
-                return frames.unpack(self._receiver.get(self._way.patience or STARTING_SECONDS).data)
+                return frames.unpack(self._receiver.get(self._patience).data)
             except mitogen.core.ChannelError:
                 raise Lost("The connection was lost while a command was running.") from None
             except mitogen.core.TimeoutError:
@@ -204,8 +204,8 @@ class _Exchange:
         try:
             _probe(self._link, self._facts, self._way)
         except _Unheard as error:
-            if error.is_silence and (pid := re.search(r"-([0-9]+)-", self._facts["ledger"])):
-                self._way.wake(int(pid[1]))
+            if error.is_silence and (pid := ledger.owner_of(self._facts["ledger"])):
+                self._way.wake(pid)
 
 
 def _probe(link: LinkRouter, facts: dict[str, Any], way: Way) -> None:
