@@ -127,8 +127,7 @@ def test_local_commands_see_every_cpu_and_delegated_waits_overlap(make_project, 
     assert run.lanes("Meet") == {usual_lane(way): 4}
 
 
-@across("pool-mitogen_linear", among=WITH_MITOGEN)
-@pytest.mark.long
+@across(among=WITH_MITOGEN)
 def test_connections_are_released_between_batches(make_project, way):
     project = make_project(hosts=16, forks=2)
     # Mitogen shares a connection between hosts whose settings are equal.
@@ -147,8 +146,7 @@ def test_connections_are_released_between_batches(make_project, way):
     assert max(connections for _, connections in seen) < 14
 
 
-@across("pool-mitogen_linear", among=IN_STEP)
-@pytest.mark.long
+@across(among=IN_STEP)
 def test_mitogens_switches_for_sizes_and_pids(make_project, way):
     project = make_project(hosts=2)
     muxes = min(2, os.cpu_count())
@@ -181,8 +179,7 @@ def test_mitogens_profiling(make_project, way):
         assert all(pstats.Stats(str(path)).total_calls for path in profiles)
 
 
-@across("pool-mitogen_linear", among=IN_STEP)
-@pytest.mark.long
+@across(among=IN_STEP)
 def test_mitogens_router_debug(make_project, way):
     project = make_project(hosts=1)
     running = project.start("ansible-playbook", play(project, PING, HOLD), **using(way, MITOGEN_ROUTER_DEBUG=1))

@@ -73,8 +73,7 @@ def test_an_exception_in_the_mux_costs_at_most_the_task_in_hand(make_project, wa
     assert (project.scratch / "large").stat().st_size == 500_000
 
 
-@across("threading-mitogen_linear", among=WITH_MITOGEN)
-@pytest.mark.long
+@across(among=WITH_MITOGEN)
 def test_jobs_share_an_interpreter_if_no_other_can_start(make_project, way):
     project = make_project(hosts=3, forks=3)
     once = project.write("once", f'#!/bin/sh\nmkdir "$0.used" && exec {sys.executable} "$@"\n')
@@ -122,8 +121,7 @@ def test_a_dead_workers_command_ends_and_holds_up_no_other(make_project, way):
 
 
 @pytest.mark.skipif(RELEASE < (2, 19), reason="older releases end a loop at its first error")
-@across("forking-mitogen_linear", among=WITH_MITOGEN)
-@pytest.mark.long
+@across(among=WITH_MITOGEN)
 def test_a_job_that_outlives_its_mux_and_times_out_leaves_no_busy_interpreter(make_project, leftovers, way):
     project = make_project(hosts=1)
     commands = ["kill -9 $(cat {{ playbook_dir }}/.ansible-mux.pid); sleep 600", GATE]

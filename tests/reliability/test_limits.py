@@ -43,8 +43,7 @@ def test_too_few_descriptors_mean_fewer_workers_and_one_warning(make_project, wa
         assert "96 open files (ulimit -n)" in unwrapped(run.stderr)
 
 
-@across("pool-linear")
-@pytest.mark.long
+@across()
 def test_the_logic_workload_under_a_low_descriptor_limit(make_project, way):
     project = make_project(hosts=40, forks=40)
     run = project.playbook("logic.yml", preexec_fn=limit(resource.RLIMIT_NOFILE, 96), **using(way)).expect(0)
@@ -164,8 +163,7 @@ def test_commands_under_a_limit_on_address_space(make_project, way):
 
 
 @linux_only
-@across("threading-linear")
-@pytest.mark.long
+@across()
 def test_commands_under_a_limit_on_processes(make_project, tmp_path, way):
     project = make_project(hosts=24, forks=24)
     user = os.getuid() or pwd.getpwnam("nobody").pw_uid

@@ -52,10 +52,7 @@ def audit(project, tasks=None, planted="", model="pool", **how):
     return found
 
 
-@pytest.mark.parametrize(
-    ("model", "mitogen"),
-    [("pool", True), *(pytest.param(model, False, marks=pytest.mark.long) for model in ("pool", "threading"))],
-)
+@pytest.mark.parametrize(("model", "mitogen"), [("pool", True), ("pool", False), ("threading", False)])
 @pytest.mark.long
 def test_a_clean_playbook_has_no_finding(project, model, mitogen):
     project.copy(HERE / "clean")
