@@ -9,6 +9,7 @@ class Reason(enum.Enum):
     WRAPPED_WORKER = "another tool has patched Ansible"
     UPSTREAM_CHANGED = "Ansible's code is not as Myelin knows it"
     DEBUGGER = "the debugger"
+    DEBUG_OUTPUT = "ANSIBLE_DEBUG logs each read of a variable"
     VARIABLES_TOUCHED = "the job's variables were changed after they were made"
     VARIABLES_FAILED = "the job's variables have an error"
     SESSION_ISOLATION = "a variable sets the worker's session"

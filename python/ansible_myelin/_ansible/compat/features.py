@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from ansible import constants
 from ansible.config.manager import ConfigManager
 from ansible.executor.process.worker import WorkerProcess
 from ansible.plugins.strategy import StrategyBase
@@ -76,6 +77,11 @@ def task_context(task: Any, task_vars: dict[str, Any], host: Any) -> Iterator[No
     finally:
         if tracker := getattr(context, "_new_secrets", None):
             tracker.unregister()
+
+
+def logs_reads_of_variables() -> bool:
+    """Then `get_vars` gives a mapping that is no dict."""
+    return bool(constants.DEFAULT_DEBUG) and hasattr(manager, "VarsWithSources")
 
 
 def warning_context() -> Any:

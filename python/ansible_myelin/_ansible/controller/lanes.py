@@ -57,6 +57,8 @@ class Lanes:
             return _fork(Reason.UPSTREAM_CHANGED)
         if limits.limits_cpu_time():
             return _fork(Reason.LIMIT)
+        if features.logs_reads_of_variables():
+            return _fork(Reason.DEBUG_OUTPUT)
 
         # A worker makes the job's variables again, so it needs their sources as they were.
         if isinstance(sources, Reason):
