@@ -21,7 +21,7 @@ from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.companions import CompanionWanted, companions
 
 if TYPE_CHECKING:
-    from ansible_myelin._mitogen.worker.logins import Muxes
+    from ansible_myelin._mitogen.worker.muxes import Muxes
     from ansible_myelin._mitogen.worker.route import Route
 
 VARIABLE = "myelin_transport"
@@ -168,7 +168,7 @@ class Transport(PatchSet):
                 self._paths = json.load(file)
         if self._paths and self._muxes is None:
             with self._lock:
-                from ansible_myelin._mitogen.worker.logins import Muxes
+                from ansible_myelin._mitogen.worker.muxes import Muxes
 
                 self._muxes = self._muxes or Muxes(self._paths)
         return self._muxes

@@ -13,8 +13,9 @@ from ansible_myelin._insight import transports
 from ansible_myelin._insight.transports import MITOGEN, Cause
 from ansible_myelin._mitogen import safe
 from ansible_myelin._mitogen.target import scripts
+from ansible_myelin._mitogen.worker.exchange import Lost
 from ansible_myelin._mitogen.worker.housekeeper import Housekeeper
-from ansible_myelin._mitogen.worker.logins import Ended, Lost
+from ansible_myelin._mitogen.worker.ways import Ended
 from ansible_myelin._patching import Function
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ansible_myelin._insight.transports import Cause
-from ansible_myelin._mitogen.worker.logins import UseStock, Way
+from ansible_myelin._mitogen.worker.ways import UseStock, Way
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around, register
 
 _WORD = "myelin-would-run-this"

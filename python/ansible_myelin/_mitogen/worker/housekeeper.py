@@ -18,7 +18,9 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible_myelin._insight.transports import Cause
 from ansible_myelin._mitogen import safe
 from ansible_myelin._mitogen.target import frames, housekeeping
-from ansible_myelin._mitogen.worker.logins import Ended, Login, Reply, UseStock
+from ansible_myelin._mitogen.worker.exchange import Reply
+from ansible_myelin._mitogen.worker.logins import Login
+from ansible_myelin._mitogen.worker.ways import Ended, UseStock
 from ansible_myelin._patching import Function
 
 _DONE: Ended = (0, b"", b"")

@@ -15,8 +15,10 @@ from ansible_myelin._mitogen import safe
 from ansible_myelin._mitogen.worker.call import ModuleCall, run_by_stock
 from ansible_myelin._mitogen.worker.containers import Container
 from ansible_myelin._mitogen.worker.housekeeper import Housekeeper
-from ansible_myelin._mitogen.worker.logins import Ended, Login, Muxes, UseStock
+from ansible_myelin._mitogen.worker.logins import Login
+from ansible_myelin._mitogen.worker.muxes import Muxes
 from ansible_myelin._mitogen.worker.ssh import Ssh
+from ansible_myelin._mitogen.worker.ways import Ended, UseStock
 from ansible_myelin._patching import Function
 
 

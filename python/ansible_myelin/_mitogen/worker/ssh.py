@@ -12,7 +12,8 @@ from ansible.plugins.connection.ssh import _handle_error
 from ansible_myelin._insight.transports import Cause
 from ansible_myelin._mitogen import safe, wire
 from ansible_myelin._mitogen.target import frames
-from ansible_myelin._mitogen.worker.logins import STARTING_SECONDS, Ended, Login, Session, UseStock, Way
+from ansible_myelin._mitogen.worker.logins import Login
+from ansible_myelin._mitogen.worker.ways import STARTING_SECONDS, Ended, Session, UseStock, Way
 from ansible_myelin._patching import Function, Releases
 
 _TIMEOUT_IS_UNREACHABLE = Releases(first=(2, 19))
