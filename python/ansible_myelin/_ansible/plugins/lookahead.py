@@ -101,7 +101,7 @@ class Lookahead:
             conditions.append(getattr(task.loop_control, "break_when", None))
             values += [value for name, value in vars(task).items() if name not in ("_ds", "_name")]
             values.append(getattr(task.loop_control, "label", None))
-            yield _plugins_of_connection(task, variables)
+            yield _plugins_of_item(task, variables)
             if task.loop_with:
                 yield Reach(
                     plugins={("lookup", task.loop_with)}, is_complete=task.loop_with not in ("template", "vars")
@@ -126,9 +126,12 @@ class Lookahead:
             seen_files |= reach.files
 
 
-def _plugins_of_connection(task: Any, variables: dict[str, Any]) -> Reach:
+def _plugins_of_item(task: Any, variables: dict[str, Any]) -> Reach:
     # Another host has variables of its own.
-    reach = Reach(is_complete=task.delegate_to in (None, "localhost") and not templates.is_template(task.action))
+    reach = Reach(is_complete=task.delegate_to in (None, "localhost"))
+    if templates.is_template(task.action):
+        # It may name any action, which is given the task, and only a fork has the rest of the play.
+        reach.plugins.add(("action", task.action))
     for kind, keyword, variable in _FOR_EACH_ITEM:
         name = variables.get(variable) or getattr(task, keyword, None)
         if isinstance(name, str) and templates.is_template(name):
