@@ -18,7 +18,7 @@ class Reason(enum.Enum):
     SHARED_VALUE_CHANGED = "a variable was changed in place"
     PROCESS_CHANGED = "the environment, directory or umask changed"
     LEFTOVERS = "a job left a thread, a process, descriptors or exit handlers"
-    LOADING_WARNED = "a plugin warns as it is loaded"
+    LOADING_WARNED = "a plugin or a host pattern warns on first use"
     TIMEOUT = "a timeout"
     JOB_CRASHED = "a job or its clean-up raised an exception"
     SETTINGS_CHANGED = "settings or extra variables changed"

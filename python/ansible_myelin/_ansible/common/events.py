@@ -23,6 +23,8 @@ job_began = Event()
 controller_uses_plugin = Event()
 # In the controller, before it imports a plugin that is not built in.
 controller_imports_plugin = Event()
+# In the controller, when work that a process does only once gives a warning.
+controller_warned_on_first_use = Event()
 # In a worker, when Ansible's caches of files change. Given the job that sees the change, or None for all jobs.
 file_cache_changed = Event()
 # In a job, given a host's variables that were made for an earlier one.

@@ -11,19 +11,25 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+from ansible_myelin._ansible.common import events
 from ansible_myelin._ansible.compat import features
 from ansible_myelin._patching import Function, Need, PatchSet, Process, around
 from ansible_myelin._pool import scope as scopes
 from ansible_myelin._pool.reasons import Reason
 
 _DISPLAY = "ansible.utils.display:Display."
-# What a process does once for each plugin or library.
-_LOADING = frozenset({"_find_and_load", "_load_module_source", "_load_config_defs", "_ensure_non_collection_wrappers"})
+# What a process does once for each plugin, library or host pattern.
+_DONE_ONCE = frozenset(
+    {
+        *("_find_and_load", "_load_module_source", "_load_config_defs", "_ensure_non_collection_wrappers"),
+        "_match_one_pattern",
+    }
+)
 
 
-def _is_loading() -> bool:
+def _is_first_use() -> bool:
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code.co_name not in _LOADING:
+    while frame and frame.f_code.co_name not in _DONE_ONCE:
         frame = frame.f_back
     return frame is not None
 
@@ -66,6 +72,8 @@ class Warnings(PatchSet):
         self.count += 1
         if (heard := self._heard.get()) is not None:
             heard.append(args[1] if len(args) > 1 else None)
+        if features.HAS_DATA_TAGS and scopes.current() is None and _is_first_use():
+            events.controller_warned_on_first_use()
         if not self._is_muted.get():
             give(*args, **kwargs)
 
@@ -76,6 +84,6 @@ class Warnings(PatchSet):
     )
     def count_warning_in_result(self, capture: Function, *args: Any, **kwargs: Any) -> None:
         scope = scopes.current()
-        if scope and _is_loading():
+        if scope and _is_first_use():
             scope.taint(Reason.LOADING_WARNED)
         self.count_warning(capture, *args, **kwargs)

@@ -109,6 +109,12 @@ class Changes(PatchSet):
         if publisher := self._publisher():
             publisher.invalidate(Reason.CODE_CHANGED)
 
+    @listens_to(events.controller_warned_on_first_use)
+    def note_warning(self) -> None:
+        """An older worker would do that work again, and put the warning in a result."""
+        if publisher := self._publisher():
+            publisher.invalidate(Reason.LOADING_WARNED)
+
     @listens_to(events.template_changes)
     def note_change_in_place(self, _: object) -> None:
         if scopes.current() is None:

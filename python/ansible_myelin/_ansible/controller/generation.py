@@ -38,6 +38,9 @@ class _SentCache:
         self.sent = dict.fromkeys(self._cache) if isinstance(self._cache, set) else self._cache.copy()
         self._snapshot = _native.Snapshot(self._cache, frozenset(self._cache))
 
+    def has_lost_keys(self) -> bool:
+        return not self._snapshot.unchanged() and not all(map(self._cache.__contains__, self.sent))
+
     def take_changes(self) -> tuple[list[str], list[str]]:
         """The keys that are new, and those whose file was parsed again."""
         if self._snapshot.unchanged():
@@ -130,6 +133,8 @@ class Generation:
         self.disk_may_have_changed = False
         if reason := (checks_all and self.inheritance.changed_anywhere()) or self.inheritance.changed():
             return reason
+        if checks_all and any(map(_SentCache.has_lost_keys, self._caches.values())):
+            return Reason.SHARED_VALUE_CHANGED
         if not self._send_hosts(_MOST_VARIABLE_BYTES if is_new_task else _MOST_VARIABLE_BYTES_IN_TASK):
             return Reason.LARGE_DATA
         return Reason.LARGE_DATA if self.journal.is_full or (is_new_task and self._facts_outweigh_workers()) else None

@@ -73,10 +73,11 @@ class Inheritance:
     def __init__(self, manager: Any, inventory: Any, loader: Any, snapshots: Snapshots) -> None:
         self._manager, self._inventory, self._loader = manager, inventory, loader
         self._surroundings = Surroundings()
-        self._settings = snapshots.of_variables(vars(constants), manager._extra_vars, manager._options_vars)
+        options = getattr(context.CLIARGS, "_store", context.CLIARGS)
+        self._settings = snapshots.of_variables(vars(constants), options, manager._extra_vars, manager._options_vars)
         self._process = _Process(loader) if snapshots.is_thorough else None
         self.files = disk.Stamps(disk.search_paths())
-        self._hosts = _Variables(inventory.hosts.values(), snapshots)
+        self._hosts = _Variables(filter(None, [inventory._inventory.localhost, *inventory.hosts.values()]), snapshots)
         self._groups = _Variables(inventory.groups.values(), snapshots)
         self._marks = self._take_marks()
 
@@ -90,6 +91,8 @@ class Inheritance:
         return (*objects, manager._extra_vars, manager._fact_cache), (
             *values,
             AnsibleCollectionConfig.default_collection,
+            # A callback can edit the implicit localhost, or a group, and not through that interface.
+            self._process and (data.localhost, [(g.priority, *g.hosts, *g.child_groups) for g in data.groups.values()]),
             # From 2.19, each job's result reports the deprecated settings that the controller has not yet reported.
             features.HAS_DATA_TAGS and len(constants.config.DEPRECATED),
         )

@@ -50,7 +50,7 @@ class VariableSources:
             if snapshots.is_thorough:
                 self._stored = self._in_stores()
                 role = self.task._role
-                sources += [*self._stored, *(group.vars for group in self.host.groups)]
+                sources += [*self._stored, self.host.groups, *(group.vars for group in self.host.groups)]
                 sources += [role._default_vars, role._role_vars] if role else ()
             self._snapshot = snapshots.of_variables(*sources)
 
@@ -80,7 +80,7 @@ class VariableSources:
             and (not self._stored or all(map(operator.is_, self._stored, self._in_stores())))
             and self._groups is self._inventory._inventory._groups_dict_cache
             and _are_same(self._present(), self._expected)
-            and (constants.DEFAULT_HASH_BEHAVIOUR != "merge" or _merge_in_any_order([self.play.vars, *self.vars_files]))
+            and (constants.DEFAULT_HASH_BEHAVIOUR != "merge" or _are_disjoint([self.play.vars, *self.vars_files]))
         )
 
 
@@ -89,17 +89,9 @@ def _are_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
     return list(one) == list(other) and all(map(operator.is_, one.values(), other.values()))
 
 
-def _merge_in_any_order(layers: list[Mapping[str, Any]]) -> bool:
-    """Merging is associative unless some key is a mapping in one layer and not in another."""
-    values = collections.defaultdict(list)
-    for layer in layers:
-        for key, value in layer.items():
-            values[key].append(value)
-    for rivals in values.values():
-        mappings = [value for value in rivals if isinstance(value, Mapping)]
-        if len(rivals) > 1 and mappings and (len(mappings) < len(rivals) or not _merge_in_any_order(mappings)):
-            return False
-    return True
+def _are_disjoint(layers: list[Mapping[str, Any]]) -> bool:
+    """A worker merges these with each other first, and merging is not associative where they share a name."""
+    return sum(map(len, layers)) == len(set().union(*layers))
 
 
 class VariableRecorder(PatchSet):

@@ -42,12 +42,9 @@ class Lookahead:
         self._vetting = vetting
         self._reach_of = functools.lru_cache(maxsize=4096)(templates.reach_of)
         self._safety = functools.cache(self._look_up)
-        self._controller_runs_unvetted_code = controller_runs_unvetted_code
-
-    @functools.cached_property
-    def _has_own_plugins(self) -> bool:
-        kinds = ("action", "lookup", "filter", "test", "connection", "become", "shell")
-        return any(vetting_of_plugins.own_files(getattr(loaders, f"{kind}_loader")) for kind in kinds)
+        # An unvetted plugin that is met too late retires its worker, and misses what a callback has left since that
+        # worker's fork.
+        self._safety_of_unknown = Safety.UNVETTED if controller_runs_unvetted_code else Safety.NEEDS_PROCESS
 
     @functools.cached_property
     def _overriding_actions(self) -> Reach:
@@ -70,10 +67,7 @@ class Lookahead:
             for kind, name in reach.plugins:
                 vetting_of_plugins.move_for(scope, self._safety(kind, name))
             if not reach.is_complete or reach.variables & templates.ALL_VARIABLES:
-                # An unvetted plugin that is met too late retires its worker, and misses what a callback has left since
-                # that worker's fork.
-                may_share_state = self._controller_runs_unvetted_code and self._has_own_plugins
-                vetting_of_plugins.move_for(scope, Safety.UNVETTED if may_share_state else Safety.NEEDS_PROCESS)
+                vetting_of_plugins.move_for(scope, self._safety_of_unknown)
 
     def _look_up(self, kind: str, name: str) -> Safety:
         """A plugin's safety, found without importing anything."""

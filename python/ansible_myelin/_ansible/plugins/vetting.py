@@ -28,6 +28,7 @@ _BUILT_IN = os.path.dirname(ansible.__file__) + os.sep
 _LOADER = "ansible.plugins.loader:"
 _PACKAGE_LOADER = "ansible.utils.collection_loader._collection_finder:_AnsibleCollectionPkgLoaderBase."
 
+_USES_UP = "A job that has read a pipe or a device is never started again"
 # Keys in a job's scope.
 _THIRD_PARTY = "has used a plugin that is neither built in nor on the shipped list"
 HAS_ACTION = "has made an action plugin that may have effects"
@@ -259,3 +260,12 @@ class Vetting(PatchSet):
             scope.own[HAS_ACTION] = True
             scope.note_effect()
             scope.verdict.waited |= getattr(action, "_requires_connection", True)
+
+    @around("ansible.plugins.lookup:LookupBase.find_file_in_search_path", _USES_UP)
+    @around("ansible.plugins.action:ActionBase._find_needle", _USES_UP)
+    def note_special_file(self, find: Function, *args: Any, **kwargs: Any) -> Any:
+        path = find(*args, **kwargs)
+        if path and (scope := scopes.current()) and not (os.path.isfile(path) or os.path.isdir(path)):
+            scope.note_effect()
+            scope.note_wait()
+        return path

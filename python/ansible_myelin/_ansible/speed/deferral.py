@@ -2,7 +2,7 @@
 
 They are still made here whenever that could be noticed: for a task's first host, if an unvetted callback hears of
 it; for a host's first task, which reads its files; when they come from outside; and when anything may look at them.
-The record of hosts is stale when the inventory or the base folder changes.
+The record of hosts is stale when the inventory or the base folder changes, or a callback makes Ansible forget a file.
 """
 
 from typing import Any
@@ -83,6 +83,7 @@ class Deferral(Optimisation):
         self._facts_are_in_memory = False
         self._tasks: dict[int, tuple[Any, bool | None]] = {}
         self._hosts: set[str] = set()
+        self._files: set[str] = set()
         self._hosts_read_with: tuple[Any, str] = (None, "")
 
     @listens_to(events.play_changed)
@@ -102,6 +103,10 @@ class Deferral(Optimisation):
         groups, folder = manager._inventory._inventory._groups_dict_cache, manager._loader.get_basedir()
         if groups is not self._hosts_read_with[0] or folder != self._hosts_read_with[1]:
             self._hosts, self._hosts_read_with = set(), (groups, folder)
+        if self.snapshots.is_thorough:
+            known, self._files = self._files, set(manager._loader._FILE_CACHE)
+            if not known <= self._files:
+                self._hosts.clear()
         cache = manager._fact_cache
         is_known = host.name in self._hosts and (self._facts_are_in_memory or features.has_read_facts(cache, host.name))
         self._hosts.add(host.name)

@@ -1,5 +1,6 @@
 """Running a job through upstream's own WorkerProcess code, in a process that Myelin started."""
 
+import multiprocessing
 import os
 import pickle
 from typing import IO, Any
@@ -103,4 +104,8 @@ class InventoryTurns(PatchSet):
 
 
 def run_as_stock(arguments: dict[str, Any], port: Port) -> None:
-    StandIn(prepare_process(arguments, port)).run()
+    # As in stock, it is what a plugin gets from `multiprocessing`.
+    worker: Any = multiprocessing.current_process()
+    worker.__class__, worker.name = StandIn, f"WorkerProcess-{scopes.required().ticket}"
+    vars(worker).update(prepare_process(arguments, port))
+    worker.run()

@@ -132,8 +132,8 @@ class Watch:
                     attributes.append(vars(thing))
                 else:
                     self._listed.add(type(thing))
-            elif type(thing).__module__.partition(".")[0] not in sys.stdlib_module_names:
-                # A third party's class, whose methods are code that no plugin loader has vetted.
+            elif callable(thing) or type(thing).__module__.partition(".")[0] not in sys.stdlib_module_names:
+                # A function, or a third party's class with its methods, is code that no plugin loader has vetted.
                 self._scope.hand_back(Lane.FORK, Reason.UNVETTED_PLUGIN)
                 self._scope.taint(Reason.UNVETTED_PLUGIN)
             elif id(thing) not in self._others:

@@ -1,0 +1,2 @@
+- acme.old.hello:
+  register: outcome

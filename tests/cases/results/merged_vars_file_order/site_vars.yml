@@ -1,0 +1,1 @@
+settings: {name: web, port: 80}
