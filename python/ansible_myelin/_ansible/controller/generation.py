@@ -60,6 +60,7 @@ class Generation:
         self.inheritance = Inheritance(manager, inventory, loader, snapshots)
         self._is_thorough = snapshots.is_thorough
         self.stores = Stores(manager, snapshots)
+        self._groups_at_fork = len(inventory.groups)
         self.jobs = 0
         self._tasks_served = 0
         # The size of each host's latest facts, which are all that a worker reads.
@@ -93,6 +94,13 @@ class Generation:
 
     def has_served(self, task: Any) -> bool:
         return task._uuid in self._tasks
+
+    def orders_hosts_alike(self) -> bool:
+        """Ansible orders the hosts of nested groups by those groups' addresses, and a worker's new ones have others."""
+        groups = self._inventory.groups
+        return len(groups) == self._groups_at_fork or (
+            sum(bool(group.child_groups) for name, group in groups.items() if name != "all") < 2
+        )
 
     def note_host(self, store: str, host_name: str, names: Iterable[str] | None) -> None:
         self.stores.accept(store, host_name)

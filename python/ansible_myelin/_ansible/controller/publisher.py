@@ -93,7 +93,7 @@ class Publisher:
             place = None
             raise
         finally:
-            if generation is None or place is None:
+            if generation is None or place is None or not generation.orders_hosts_alike():
                 self.invalidate(Reason.INVENTORY_CHANGED)
             else:
                 generation.journal.entries.append((updates.INVENTORY, method, place))

@@ -10,6 +10,7 @@ from ansible_myelin._patching import Need, PatchSet, Process, on_instance
 from ansible_myelin._pool.journal import Entry, Journal
 
 _MANAGER = "ansible.vars.manager:VariableManager."
+_MATCHED_PATTERNS = ("_pattern_cache", "_hosts_patterns_cache")
 _SEES_DELTAS = "A job sees what the controller had when the job began"
 _ENDS_WITH_JOB = "What a job has read of files is forgotten with it"
 
@@ -27,8 +28,7 @@ class Replica(PatchSet):
     def __init__(self, manager: Any, journal: Journal) -> None:
         self._journal = journal
         self._inventory = manager._inventory
-        # `InventoryManager.localhost` would create the implicit localhost.
-        self._localhost = self._inventory._inventory.localhost
+        self._note_inventory()
         self.reader = ObjectReader(journal, references.inherited_objects(manager), self._inventory)
         self._position = len(journal.entries)
 
@@ -64,6 +64,11 @@ class Replica(PatchSet):
     def overlay(self, cache: Any) -> file_caches.Overlay:
         return file_caches.Overlay(cache, self.reader)
 
+    def _note_inventory(self) -> None:
+        # `InventoryManager.localhost` would create the implicit localhost.
+        self._localhost = self._inventory._inventory.localhost
+        self._matches = {name: getattr(self._inventory, name).copy() for name in _MATCHED_PATTERNS}
+
     def catch_up(self, entries: list[Entry]) -> None:
         for position, (topic, *details) in enumerate(entries, self._position):
             if topic in self._views:
@@ -75,7 +80,7 @@ class Replica(PatchSet):
             elif topic == updates.INVENTORY:
                 args, kwargs = self.reader.load(details[1])
                 getattr(self._inventory, details[0])(*args, **kwargs)
-                self._localhost = self._inventory._inventory.localhost
+                self._note_inventory()
             elif topic == updates.LOCALHOST:
                 self._inventory._inventory.localhost = self._localhost
                 self._localhost = self._inventory.get_host(details[0])
@@ -91,7 +96,8 @@ class Replica(PatchSet):
         if self._inventory._inventory.localhost is not self._localhost:
             # A job made the implicit localhost, under a name of its own choosing.
             self._inventory._inventory.localhost = self._localhost
-            self._inventory.clear_caches()
+            # Clearing these would repeat the warning of a pattern that the controller has matched.
+            vars(self._inventory).update({name: matches.copy() for name, matches in self._matches.items()})
         if isinstance(self._cache_memory, dict) and len(self._cache_memory) > len(self._remembered):
             # A job read facts from a file that may change before the next one does.
             for key in self._cache_memory.keys() - self._remembered:

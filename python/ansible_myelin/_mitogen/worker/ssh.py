@@ -12,8 +12,7 @@ from ansible.plugins.connection.ssh import _handle_error
 from ansible_myelin._insight.transports import Cause
 from ansible_myelin._mitogen import safe, wire
 from ansible_myelin._mitogen.target import frames
-from ansible_myelin._mitogen.worker.logins import Login
-from ansible_myelin._mitogen.worker.ways import STARTING_SECONDS, Ended, Session, UseStock, Way
+from ansible_myelin._mitogen.worker.ways import STARTING_SECONDS, Ended, Remembers, Session, UseStock, Way
 from ansible_myelin._patching import Function, Releases
 
 _TIMEOUT_IS_UNREACHABLE = Releases(first=(2, 19))
@@ -85,7 +84,7 @@ class Ssh(Way):
     def is_current(self, master: Any) -> bool:
         return bool(wire.identity_of(master["path"]) == master["identity"])
 
-    def session(self, login: Login, is_pipelined: bool) -> Session:
+    def session(self, login: Remembers, is_pipelined: bool) -> Session:
         if is_pipelined or not self.connection.get_option("use_tty"):
             return _Session(self.connection, is_pipelined, None)
         # Only sshd can say whether it gives a terminal. What ssh then prints, it would print for every module.

@@ -2,16 +2,13 @@
 
 import contextlib
 import subprocess
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from ansible.errors import AnsibleError
 
 from ansible_myelin._insight import transports
 from ansible_myelin._insight.transports import Cause
 from ansible_myelin._patching import Function
-
-if TYPE_CHECKING:
-    from ansible_myelin._mitogen.worker.logins import Login
 
 Ended = tuple[int, bytes, bytes]
 
@@ -24,6 +21,11 @@ class UseStock(Exception):
 
     def __init__(self, why: Cause) -> None:
         self.why = why
+
+
+class Remembers(Protocol):
+    def recall(self, question: str) -> bytes: ...
+    def remember(self, question: str, answer: bytes) -> None: ...
 
 
 class Session:
@@ -82,5 +84,5 @@ class Way:
     def is_current(self, master: Any) -> bool:
         return True
 
-    def session(self, login: "Login", is_pipelined: bool) -> Session:
+    def session(self, login: Remembers, is_pipelined: bool) -> Session:
         return Session()
